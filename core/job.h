@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/source.h"
+#include "restride/info.h"
+#include "restride/request.h"
+
+namespace restride {
+
+/// A request with its opened inputs.
+struct Job {
+  std::shared_ptr<const Dataset> stack;
+  /// Either may be null.
+  std::shared_ptr<const Dataset> dark;
+  std::shared_ptr<const Dataset> flat;
+  Request request;
+};
+
+/// Refuses options that are wrong for every stack, so that callers can do so before opening any.
+void check_request(const Request& request);
+
+/// What the job would give, reading no pixel. Throws what running it would throw about the request.
+/// The summary has only `result` and the warnings known so far.
+Summary describe(const Job& job);
+
+/// The warning for `clipped_values` and `nan_values`; empty when both are 0. When there is one, it
+/// is the last of a summary's warnings.
+std::string narrowing_warning(const Summary& summary);
+
+}  // namespace restride

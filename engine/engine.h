@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/backend.h"
+#include "core/job.h"
+#include "core/sink.h"
+
+namespace restride {
+
+/// A quarter of the memory, and all the cores, that cgroups and affinity leave this process.
+std::int64_t default_memory_bytes();
+int default_threads();
+
+struct EngineOptions {
+  /// For the pixel buffers of all jobs together.
+  std::int64_t memory_bytes = default_memory_bytes();
+  int threads = default_threads();
+  /// For second passes that do not fit in memory; empty for the system's temporary folder.
+  std::string spill_folder;
+  /// For all jobs together; 0 for no limit.
+  std::int64_t max_spill_bytes = 0;
+  std::shared_ptr<Backend> cpu;
+  /// Called at most once, when a job first wants the GPU. Throws kNoGpu saying why there is none.
+  std::function<std::shared_ptr<Backend>()> open_gpu;
+  /// For a daemon: `auto` takes the GPU whenever there is one, and a job leaves part of the budget
+  /// to others. Otherwise `auto` takes it only where that pays for its start-up.
+  bool shared = false;
+};
+
+struct RunControl {
+  /// Polled on the job's own thread, also while it waits. It stops the job by throwing.
+  std::function<void()> check_cancelled;
+  /// Called on the job's own thread with the share done, from 0 to 1.
+  std::function<void(double)> on_progress;
+  /// Runs one of `part_count` disjoint parts, which together make the result on this engine. Parts
+  /// may be empty, and their blocks are not contiguous, so the sink must take any order.
+  int part = 0;
+  int part_count = 1;
+  /// How many jobs like this one the caller will run, so that `auto` can spread the start-up cost.
+  std::int64_t similar_jobs = 1;
+};
+
+/// Gauges, and totals since the engine started.
+struct EngineStats {
+  std::int64_t memory_in_use = 0;
+  std::int64_t memory_cached = 0;
+  std::int64_t spill_in_use = 0;
+  std::int64_t queued_blocks = 0;
+  /// Summed over threads. Reading includes decoding on the host.
+  double read_seconds = 0;
+  double transform_seconds = 0;
+  double write_seconds = 0;
+};
+
+/// Runs jobs within one memory budget, on one pool of threads. Thread-safe.
+class Engine {
+ public:
+  explicit Engine(EngineOptions options);
+  ~Engine();
+
+  /// Calls the sink's `begin`, `write` and `finish`. Bad requests are refused before `begin`.
+  Summary run(const Job& job, Sink& sink, const RunControl& control = {});
+
+  /// Takes memory that the caller allocates itself out of the budget, until the returned owner is
+  /// released. Throws kLimitExceeded at once if that would leave jobs too little.
+  std::shared_ptr<void> reserve(std::int64_t bytes);
+
+  /// Opens the GPU back end if need be, or throws kNoGpu.
+  std::shared_ptr<Backend> gpu();
+
+  const EngineOptions& options() const;
+  EngineStats stats() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace restride

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/file_system.h"
+#include "core/source.h"
+#include "restride/request.h"
+
+namespace restride {
+
+/// Past these, opening throws kLimitExceeded naming the limit.
+struct InputLimits {
+  /// For one description, XML document or header.
+  std::int64_t max_metadata_bytes = std::int64_t{256} << 20;
+  std::int64_t max_pages = 16'000'000;
+};
+
+/// Indexes files, folders and globs as one input, reading no pixel. The dataset holds every series:
+/// the planner applies `options.series`.
+std::shared_ptr<const Dataset> open_input(const std::shared_ptr<const FileSystem>& files,
+                                          const std::vector<std::string>& inputs,
+                                          const ReadOptions& options,
+                                          const InputLimits& limits = {});
+
+/// The same for a dark or flat input, given the options of the stack that it corrects.
+std::shared_ptr<const Dataset> open_reference(const std::shared_ptr<const FileSystem>& files,
+                                              const std::vector<std::string>& inputs,
+                                              const ReadOptions& options,
+                                              const InputLimits& limits = {});
+
+}  // namespace restride

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "restride/dtype.h"
+#include "restride/request.h"
+
+namespace restride {
+
+/// The distance between neighbours along one axis.
+struct PixelSize {
+  char axis = 0;
+  double size = 0;
+  /// Spelled out as in OME-Zarr ("micrometer", "second"); empty when the file gives none.
+  std::string unit;
+};
+
+/// One array of an input.
+struct SeriesInfo {
+  std::string name;
+  DType dtype = DType::kUint16;
+  std::vector<std::int64_t> shape;
+  /// One letter per axis, slowest first.
+  std::string axes;
+  std::vector<PixelSize> pixel_sizes;
+  int bit_depth = 0;
+  /// The TIFF tag's value. It is reported and never applied.
+  int orientation = 1;
+  bool min_is_white = false;
+  /// Lower-case codec names, joined by commas when pages differ.
+  std::string compression = "none";
+};
+
+/// What an input holds.
+struct StackInfo {
+  /// The format or metadata dialect, such as "tiff", "ome", "imagej" or "npy".
+  std::string dialect;
+  std::vector<SeriesInfo> series;
+  /// In the order used.
+  std::vector<std::string> files;
+  std::vector<std::string> warnings;
+  /// Changes when any of the files does.
+  std::string version;
+};
+
+/// An extent that only the summary gives.
+inline constexpr std::int64_t kUnknownExtent = -1;
+
+/// One array of a result.
+struct ArrayInfo {
+  /// Dense and padded: "data". Ragged: "values", "offsets", "shapes". CSR: "data", "indices",
+  /// "indptr".
+  std::string name;
+  DType dtype = DType::kUint16;
+  std::vector<std::int64_t> shape;
+  /// One letter per axis; empty for the arrays of a ragged or CSR result.
+  std::string axes;
+  /// In bytes. Row padding shows here.
+  std::vector<std::int64_t> strides;
+  Layout layout = Layout::kRowMajor;
+  /// With row padding; kUnknownExtent when the shape is unknown.
+  std::int64_t byte_count = 0;
+  std::vector<PixelSize> pixel_sizes;
+};
+
+/// What a request gives.
+struct ResultInfo {
+  Packing pack = Packing::kDense;
+  std::vector<ArrayInfo> arrays;
+  /// Ragged: each item's axes. CSR: the axes before flattening. Otherwise the array's.
+  std::string axes;
+  /// Ragged: the number of items. CSR: rows and columns. Otherwise the array's shape.
+  std::vector<std::int64_t> shape;
+};
+
+/// How a finished job went.
+struct Summary {
+  /// With every extent known.
+  ResultInfo result;
+  /// "cuda" or "cpu".
+  std::string backend;
+  double seconds = 0;
+  std::vector<std::string> warnings;
+  /// Values that the output type could not hold, and NaNs that became 0. A warning gives both.
+  std::int64_t clipped_values = 0;
+  std::int64_t nan_values = 0;
+  /// Pixel bytes read from the inputs.
+  std::int64_t bytes_read = 0;
+};
+
+}  // namespace restride

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "restride/dtype.h"
+
+namespace restride {
+
+/// Python indexing of one axis: `index`, which drops the axis, or else `start:stop:step`.
+struct AxisSelection {
+  char axis = 0;
+  std::optional<std::int64_t> index;
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> stop;
+  std::int64_t step = 1;
+};
+using Selection = std::vector<AxisSelection>;
+
+struct AxisSize {
+  char axis = 0;
+  /// In `Request::axes`, 0 stands for the one size that is worked out.
+  std::int64_t size = 0;
+};
+
+/// How a headerless file is laid out.
+struct RawLayout {
+  std::vector<std::int64_t> shape;
+  DType dtype = DType::kUint16;
+  /// Bytes from one row to the next; 0 for dense rows.
+  std::int64_t pitch = 0;
+  /// Bytes before the first row.
+  std::int64_t offset = 0;
+};
+
+/// How files become a stack.
+struct ReadOptions {
+  std::optional<std::int64_t> series;
+  bool keep_order = false;
+  bool allow_gaps = false;
+  bool salvage = false;
+  /// The files' own axis to join them along; 0 stacks them along a new `I`.
+  char join = 0;
+  std::optional<RawLayout> raw;
+};
+
+enum class BinMode { kMean, kSum };
+enum class Rounding { kNearest, kDown };
+enum class Layout { kRowMajor, kColumnMajor };
+enum class Packing { kDense, kRagged, kPadded, kCsr };
+enum class BackendChoice { kAuto, kCuda, kCpu };
+
+/// The result's axis order when `Request::order` is empty.
+enum class DefaultOrder {
+  kStored,
+  kMatlab,  ///< `Y`, `X`, then the rest from fastest to slowest.
+  kOme,     ///< `T`, then `C` or `S`, then the rest as stored.
+};
+
+/// What to make of a stack. The fields are the command-line flags, and apply in this order.
+struct Request {
+  ReadOptions read;
+  std::vector<AxisSize> axes;
+  /// One item each, for the ragged and padded packings.
+  std::vector<Selection> regions;
+  Selection select;
+  bool minus_log = false;
+  std::vector<AxisSize> bin;
+  BinMode bin_mode = BinMode::kMean;
+  std::optional<double> scale;
+  std::optional<double> offset;
+  std::optional<DType> dtype;
+  Rounding rounding = Rounding::kNearest;
+  std::string order;
+  DefaultOrder default_order = DefaultOrder::kStored;
+  Layout layout = Layout::kRowMajor;
+  /// Pads rows with zeros to a multiple of this many bytes; 0 for none.
+  std::int64_t row_align = 0;
+  Packing pack = Packing::kDense;
+  std::optional<double> fill;
+  std::optional<double> threshold;
+
+  BackendChoice backend = BackendChoice::kAuto;
+  /// Lower the engine's own budget and thread count for this request; 0 leaves them.
+  std::int64_t memory_bytes = 0;
+  int threads = 0;
+};
+
+}  // namespace restride

@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# restride_test(name sources...) makes bin/<name>_test.
+function(restride_test name)
+  restride_program(${name}_test ${ARGN})
+  # Optimising GoogleTest's templates costs more time than it saves.
+  target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_link_libraries(${name}_test PRIVATE restride_core GTest::gtest_main)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
+endfunction()

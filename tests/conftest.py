@@ -1,0 +1,36 @@
+import os
+
+import numpy as np
+import pytest
+from support.programs import Converter, Daemon
+
+# On a GPU machine, RESTRIDE_TEST_BACKEND=cuda runs every conversion on the card.
+BACKEND_FLAGS = ["--backend", os.environ.get("RESTRIDE_TEST_BACKEND", "cpu")]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2026)
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """One daemon whose root holds every test's `tmp_path`."""
+    with Daemon("--root", tmp_path_factory.getbasetemp(), *BACKEND_FLAGS) as started:
+        yield started
+
+
+@pytest.fixture
+def convert(tmp_path_factory):
+    """Converts in the `restride` process."""
+    return Converter(tmp_path_factory.mktemp("out"), BACKEND_FLAGS)
+
+
+@pytest.fixture(params=["embedded", "upload", "remote"])
+def convert_on_each_route(request, tmp_path_factory):
+    flags = list(BACKEND_FLAGS)
+    if request.param != "embedded":
+        flags += ["--server", request.getfixturevalue("daemon").address]
+    if request.param == "remote":
+        flags.append("--remote")
+    return Converter(tmp_path_factory.mktemp("out"), flags)

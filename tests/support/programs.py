@@ -1,0 +1,86 @@
+"""Runs the built programs as a user would."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("RESTRIDE_TEST_BIN", REPOSITORY / "build" / "bin")).resolve()
+
+
+def run(*arguments, check=True, timeout=120, **options):
+    """Run `restride` and return the finished process."""
+    options.setdefault("text", True)
+    done = subprocess.run(
+        [BIN / "restride", *map(str, arguments)], capture_output=True, timeout=timeout, **options
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+class Daemon:
+    """A `restrided` on loopback, for use in a `with` block."""
+
+    def __init__(self, *flags, address=None, env=None):
+        self.address = address or free_address()
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        command = [BIN / "restrided", "--listen", self.address, *map(str, flags)]
+        self.process = subprocess.Popen(command, stderr=self._log, env=env)
+
+    def log(self):
+        return Path(self._log.name).read_text(errors="replace")
+
+    def __enter__(self):
+        deadline = time.monotonic() + 60
+        while "listening on" not in self.log():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.process.kill()
+                raise AssertionError(f"the daemon did not start: {self.log()}")
+            time.sleep(0.01)
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+
+
+@dataclass
+class Converter:
+    """`restride convert` on one route, writing into `folder`."""
+
+    folder: Path
+    route_flags: list = field(default_factory=list)
+    report: dict = field(default_factory=dict)
+
+    def to_file(self, name, *arguments):
+        output = self.folder / name
+        done = run("convert", *arguments, "-o", output, "--json", "--overwrite", *self.route_flags)
+        self.report = json.loads(done.stdout)
+        return output
+
+    def __call__(self, *arguments):
+        return np.load(self.to_file("out.npy", *arguments))
+
+    def refusal(self, *arguments, status=1, name="refused.npy"):
+        """Return the message of a run that must fail and leave nothing behind."""
+        before = set(self.folder.iterdir())
+        done = run("convert", *arguments, "-o", self.folder / name, *self.route_flags, check=False)
+        assert done.returncode == status, done.stderr
+        assert set(self.folder.iterdir()) == before
+        return done.stderr
