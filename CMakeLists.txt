@@ -10,6 +10,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(kernels/cpu)
 
 if(RESTRIDE_TESTS)
   enable_testing()

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/backend.h"
+
+namespace restride::cpu {
+
+/// Moves the kept elements to the front, writes the compaction's indices and row ends, and returns
+/// how many it kept.
+std::int64_t compact_elements(const Compaction& compaction, DType type,
+                              std::span<std::byte> elements);
+
+}  // namespace restride::cpu
