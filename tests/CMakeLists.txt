@@ -9,3 +9,7 @@ function(restride_test name)
   target_link_libraries(${name}_test PRIVATE restride_core GTest::gtest_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()
+
+if(TARGET restride_cuda)
+  add_subdirectory(kernels)
+endif()

@@ -9,7 +9,7 @@ restride_library(cpu
   value_kernels.cpp)
 target_link_libraries(restride_cpu PUBLIC restride_core PRIVATE hwy::hwy)
 # These kernels wait on memory, so further x86 targets would only add build time.
-target_compile_definitions(restride_cpu PRIVATE
+target_compile_definitions(restride_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3|HWY_AVX3_DL)")
 # The compiler vectorises the plain loops in this file, once per target. No flag changes a result.
 set_source_files_properties(value_kernels.cpp PROPERTIES COMPILE_OPTIONS
