@@ -1,5 +1,7 @@
 #include "kernels/cpu/move.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -11,7 +13,6 @@
 namespace restride::cpu {
 namespace {
 
-constexpr std::int64_t kCacheLine = 64;
 /// A contiguous run this long is worth copying by itself, wherever it lies.
 constexpr std::int64_t kLongRun = 2 * kCacheLine;
 /// Loops shorter than this cost more to start than to run.
@@ -19,6 +20,8 @@ constexpr std::int64_t kShortLoop = 8;
 /// A transposition's tile, as bytes read from each source row and written to each target row.
 constexpr std::int64_t kTileReadBytes = 512;
 constexpr std::int64_t kTileWriteBytes = 512;
+/// A target this large would not stay in a core's cache, so it is written around it.
+constexpr std::int64_t kStreamedBytes = 1 << 20;
 
 /// A copy whose loops are simplified, and whose element is the whole of any contiguous run.
 struct Move {
@@ -142,6 +145,7 @@ void tabulate(Odometer& odometer, std::int64_t Offsets::*array, std::span<std::i
 /// power-of-two pitch would otherwise evict each other before they are used up.
 void move_by_transposing(Move& move, std::size_t source_axis, const MoveKernels* kernels) {
   const std::int64_t size = move.size;
+  const bool streams = volume_of(move.loops) * size >= kStreamedBytes;
   const Loop written = move.take(move.loops.size() - 1);
   const Loop read = move.ascending(move.take(source_axis));
   const Loops rows = take_run(move, written, &Loop::target, kTileWriteBytes);
@@ -178,12 +182,18 @@ void move_by_transposing(Move& move, std::size_t source_axis, const MoveKernels*
                    size);
           }
         }
-        for (std::size_t column = 0; column < to.size(); ++column) {
-          std::memcpy(target + to[column] + top * size, tile + column * pitch, from.size() * size);
+        const std::int64_t row_bytes = std::ssize(from) * size;
+        if (streams && row_bytes >= kLongRun) {
+          stream_rows(tile, pitch, row_bytes, target + top * size, to);
+        } else {
+          for (std::size_t column = 0; column < to.size(); ++column) {
+            std::memcpy(target + top * size + to[column], tile + column * pitch, row_bytes);
+          }
         }
       }
     }
   });
+  if (streams) hwy::FlushStream();
 }
 
 Move plan_move(const std::byte* source, std::byte* target, const Loops& loops, std::int64_t size) {

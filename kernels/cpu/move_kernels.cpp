@@ -163,6 +163,23 @@ void deinterleave_row(const std::byte* source, std::byte* target, std::int64_t p
   }
 }
 
+void stream_whole_lines(const std::byte* tile, std::int64_t tile_pitch, std::int64_t row_bytes,
+                        std::byte* target, std::span<const std::int64_t> rows) {
+  const hn::CappedTag<std::uint32_t, kCacheLine / 4> tag;
+  for (const std::int64_t row : rows) {
+    std::byte* to = target + row;
+    const std::int64_t to_line = -reinterpret_cast<std::uintptr_t>(to) % kCacheLine;
+    const std::int64_t head = HWY_MIN(to_line, row_bytes);
+    const std::int64_t tail = row_bytes - (row_bytes - head) % kCacheLine;
+    if (head > 0) std::memcpy(to, tile, head);
+    for (std::int64_t at = head; at < tail; at += 4 * hn::Lanes(tag)) {
+      hn::Stream(load_at(tag, tile + at), tag, reinterpret_cast<std::uint32_t*>(to + at));
+    }
+    if (tail < row_bytes) std::memcpy(to + tail, tile + tail, row_bytes - tail);
+    tile += tile_pitch;
+  }
+}
+
 template <typename T>
 constexpr MoveKernels kMoveKernels{
     reverse_row<T>,
@@ -186,6 +203,12 @@ HWY_AFTER_NAMESPACE();
 namespace restride::cpu {
 
 HWY_EXPORT(find_move_kernels);
+HWY_EXPORT(stream_whole_lines);
+
+void stream_rows(const std::byte* tile, std::int64_t tile_pitch, std::int64_t row_bytes,
+                 std::byte* target, std::span<const std::int64_t> rows) {
+  HWY_DYNAMIC_DISPATCH(stream_whole_lines)(tile, tile_pitch, row_bytes, target, rows);
+}
 
 const MoveKernels* move_kernels(std::int64_t element_size) {
   return HWY_DYNAMIC_DISPATCH(find_move_kernels)(element_size);

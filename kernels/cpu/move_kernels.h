@@ -24,6 +24,13 @@ struct MoveKernels {
   std::array<Weave, kMaxPlanes - 1> deinterleave;
 };
 
+inline constexpr std::int64_t kCacheLine = 64;
+
+/// Copies row k of `tile` to `target + rows[k]` without first reading the target into the cache.
+/// Other threads see the result after `hwy::FlushStream`.
+void stream_rows(const std::byte* tile, std::int64_t tile_pitch, std::int64_t row_bytes,
+                 std::byte* target, std::span<const std::int64_t> rows);
+
 /// The best for this processor. Null unless the size is 1, 2, 4 or 8.
 const MoveKernels* move_kernels(std::int64_t element_size);
 
