@@ -73,6 +73,9 @@ struct Storage {
   int column_axes = 1;
   /// The axes are stored in reverse order, as in a Fortran-order array.
   bool column_major = false;
+  /// With `column_major`: this many leading axes stay slowest, and only the rest are reversed.
+  /// Several Fortran-order files stacked along `I` have one.
+  int outer_axes = 0;
   /// Cutting any plane at multiples of these splits no segment that must be decoded whole.
   /// Both are 1 when every segment is plain.
   std::int64_t unit_rows = 1;
@@ -116,7 +119,8 @@ struct ItemRef {
 /// An opened input.
 struct Dataset {
   StackInfo info;
-  /// Parallel to `info.series`.
+  /// Parallel to `info.series`. Any further ones serve only `items`: the files of a stack of
+  /// arrays.
   std::vector<std::shared_ptr<const Source>> series;
   /// The items in input order. Empty stands for every frame of each series in turn.
   std::vector<ItemRef> items;
