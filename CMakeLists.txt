@@ -11,6 +11,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(core)
 add_subdirectory(kernels/cpu)
+add_subdirectory(kernels/cuda)
 add_subdirectory(formats/output)
 
 if(RESTRIDE_TESTS)

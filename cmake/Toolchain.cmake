@@ -16,6 +16,9 @@ if(RESTRIDE_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures to build for")
   enable_language(CUDA)
   set(CMAKE_CUDA_STANDARD 20)
+  # CMake knows nvcc's flag only from 3.25.2, and Debian 12 has 3.25.1.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   # Static, so that one binary starts with or without a driver.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   find_package(CUDAToolkit REQUIRED)

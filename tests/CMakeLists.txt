@@ -10,6 +10,4 @@ function(restride_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-if(TARGET restride_cuda)
-  add_subdirectory(kernels)
-endif()
+add_subdirectory(kernels)

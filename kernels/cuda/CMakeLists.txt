@@ -1,0 +1,19 @@
+if(RESTRIDE_HAS_CUDA)
+  restride_library(cuda
+    block_launch.cpp
+    card.cpp
+    compact.cu
+    copy.cpp
+    cuda_backend.cpp
+    fused.cu
+    fused_plans.cpp
+    move_plans.cpp
+    moves.cu
+    nest.cpp
+    slot_pool.cpp
+    status.cpp)
+  target_link_libraries(restride_cuda PRIVATE CUDA::cudart_static)
+else()
+  restride_library(cuda no_cuda.cpp)
+endif()
+target_link_libraries(restride_cuda PUBLIC restride_core)

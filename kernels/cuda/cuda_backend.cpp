@@ -1,0 +1,222 @@
+#include "kernels/cuda/cuda_backend.h"
+
+#include <nvtx3/nvToolsExt.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/cuda/block_launch.h"
+#include "kernels/cuda/compact.h"
+#include "kernels/cuda/moves.h"
+#include "kernels/cuda/slot_pool.h"
+#include "kernels/cuda/status.h"
+
+namespace restride {
+namespace gpu {
+namespace {
+
+/// Below the pitch at which cudaMemcpy2D fails.
+constexpr std::int64_t kMaxPitch = std::int64_t{1} << 30;
+
+/// A named span on Nsight's timeline.
+class Range {
+ public:
+  explicit Range(const char* name) { nvtxRangePushA(name); }
+  Range(const Range&) = delete;
+  Range& operator=(const Range&) = delete;
+  ~Range() { nvtxRangePop(); }
+};
+
+/// Queues whatever turns the task's input into staged rows.
+void stage(const BlockTask& task, std::byte* staged, const Slot& slot) {
+  const Range range("restride: upload");
+  if (task.pitch == task.row_bytes || task.rows <= 1) {
+    return slot.copy(staged, task.input.data(), task.rows * task.row_bytes);
+  }
+  check(cudaMemcpy2DAsync(staged, task.pitch, task.input.data(), task.row_bytes, task.row_bytes,
+                          task.rows, cudaMemcpyHostToDevice, slot.stream()),
+        "copy rows to the GPU");
+}
+
+/// Turns a block's dense output into CSR parts, and downloads only what is kept.
+class Compactor {
+ public:
+  Compactor(const Compaction& compaction, std::int64_t bytes, DType type, SlotRequest& request)
+      : compaction_(compaction),
+        type_(type),
+        count_(bytes / size_of(type)),
+        span_counts_(request.add(kMaxCompactionSpans * sizeof(std::int64_t))),
+        values_(request.add(bytes)),
+        indices_(request.add(count_ * compaction.index_size)),
+        row_ends_(request.add(compaction.row_ends.size_bytes())) {}
+
+  void launch(const Operands& operands, const Slot& slot) const {
+    launch_compaction({.dense = operands.target,
+                       .count = count_,
+                       .type = type_,
+                       .has_threshold = compaction_.threshold.has_value(),
+                       .threshold = compaction_.threshold.value_or(0),
+                       .columns = compaction_.columns,
+                       .first_column = compaction_.first_column,
+                       .index_size = compaction_.index_size,
+                       .span_counts = reinterpret_cast<std::int64_t*>(slot.memory() + span_counts_),
+                       .values = slot.memory() + values_,
+                       .indices = slot.memory() + indices_,
+                       .row_ends = reinterpret_cast<std::int64_t*>(slot.memory() + row_ends_),
+                       .counters = operands.counters},
+                      slot.stream());
+  }
+
+  /// Once the counters have arrived.
+  void download(std::byte* values, const Slot& slot) const {
+    const auto kept = static_cast<std::int64_t>(slot.host_counters().kept);
+    slot.copy(compaction_.row_ends.data(), slot.memory() + row_ends_,
+              compaction_.row_ends.size_bytes());
+    slot.copy(compaction_.indices, slot.memory() + indices_, kept * compaction_.index_size);
+    slot.copy(values, slot.memory() + values_, kept * size_of(type_));
+  }
+
+ private:
+  const Compaction& compaction_;
+  DType type_;
+  std::int64_t count_;
+  /// Offsets in the slot.
+  std::int64_t span_counts_;
+  std::int64_t values_;
+  std::int64_t indices_;
+  std::int64_t row_ends_;
+};
+
+class CudaProgram final : public Program {
+ public:
+  CudaProgram(SlotPool& pool, const Arithmetic& arithmetic)
+      : pool_(pool),
+        arithmetic_(arithmetic),
+        gain_offset_(round_up(std::ssize(arithmetic.dark), kSlabPitch)) {}
+  ~CudaProgram() override { pool_.forget(this); }
+
+  BlockOutcome run(const BlockTask& task) const override {
+    const Range range("restride: block");
+    const BlockLaunch kernels(task.transforms, arithmetic_);
+    const bool in_place = task.output_placement.kind == Placement::Kind::kDevice;
+    SlotRequest request{
+        .reference_owner = this,
+        .reference_bytes = gain_offset_ + round_up(std::ssize(arithmetic_.gain), kSlabPitch)};
+    if (in_place) request.device = task.output_placement.device;
+    const std::int64_t staged = request.add(task.rows * task.pitch);
+    const std::int64_t output = request.add(in_place ? 0 : task.output_bytes);
+    const std::int64_t table = request.add(std::ssize(kernels.table()));
+    const std::int64_t counters = request.add(sizeof(Counters));
+    std::optional<Compactor> compactor;
+    if (task.compaction) {
+      compactor.emplace(*task.compaction, task.output_bytes, arithmetic_.output_type, request);
+    }
+
+    const Slot slot(pool_, request);
+    Operands operands = references(slot);
+    operands.source = slot.memory() + staged;
+    operands.target = in_place ? task.output : slot.memory() + output;
+    if (kernels.counts() || compactor) {
+      operands.counters = reinterpret_cast<Counters*>(slot.memory() + counters);
+      check(cudaMemsetAsync(operands.counters, 0, sizeof(Counters), slot.stream()),
+            "clear GPU memory");
+    }
+    // The table is pageable, so it goes while the stream has nothing long to wait for.
+    slot.copy(slot.memory() + table, kernels.table().data(), std::ssize(kernels.table()));
+    stage(task, slot.memory() + staged, slot);
+    {
+      const Range launching("restride: kernels");
+      if (task.fill) {
+        launch_fill(operands.target, task.output_bytes, std::bit_cast<std::uint64_t>(*task.fill),
+                    static_cast<int>(size_of(arithmetic_.output_type)), slot.stream());
+      }
+      kernels.launch(operands, slot.memory() + table, slot.stream());
+      if (compactor) compactor->launch(operands, slot);
+    }
+    return deliver(task, operands, compactor, slot);
+  }
+
+ private:
+  Operands references(const Slot& slot) const {
+    const std::byte* frames = slot.references([&](std::byte* memory) {
+      slot.copy(memory, arithmetic_.dark.data(), std::ssize(arithmetic_.dark));
+      slot.copy(memory + gain_offset_, arithmetic_.gain.data(), std::ssize(arithmetic_.gain));
+    });
+    return {.dark = arithmetic_.dark.empty() ? nullptr : frames,
+            .gain = arithmetic_.gain.empty() ? nullptr : frames + gain_offset_};
+  }
+
+  static BlockOutcome deliver(const BlockTask& task, const Operands& operands,
+                              const std::optional<Compactor>& compactor, const Slot& slot) {
+    const Range range("restride: download");
+    Counters& counters = slot.host_counters();
+    counters = {};
+    if (operands.counters != nullptr) slot.copy(&counters, operands.counters, sizeof(Counters));
+    // A copy to pageable memory would spin until the kernels end.
+    if (compactor || task.output_placement.kind == Placement::Kind::kHost) slot.wait();
+    if (compactor) {
+      compactor->download(task.output, slot);
+    } else if (operands.target != task.output) {
+      slot.copy(task.output, operands.target, task.output_bytes);
+    }
+    slot.wait();
+    return {.clipped = static_cast<std::int64_t>(counters.clipped),
+            .nans = static_cast<std::int64_t>(counters.nans),
+            .kept = static_cast<std::int64_t>(counters.kept)};
+  }
+
+  SlotPool& pool_;
+  Arithmetic arithmetic_;
+  std::int64_t gain_offset_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(const CudaOptions& options) : pool_(options) {}
+
+  std::string_view name() const override { return "cuda"; }
+
+  std::int64_t pitch_for(std::int64_t row_bytes) const override {
+    if (row_bytes < kSlabPitch / 2 || row_bytes > kMaxPitch) return row_bytes;
+    return round_up(row_bytes, kSlabPitch);
+  }
+
+  bool can_decode(const Encoding& /*encoding*/, std::int64_t /*element_size*/) const override {
+    return false;
+  }
+
+  bool writes_in_place(Placement placement) const override {
+    return placement.kind == Placement::Kind::kDevice;
+  }
+
+  std::shared_ptr<void> pin(std::span<std::byte> memory) override {
+    const Range range("restride: pin");
+    const int device = pool_.first_device();
+    const DeviceScope scope(device);
+    if (cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable) != cudaSuccess) {
+      // Pageable memory is slower, but as right.
+      cudaGetLastError();
+      return nullptr;
+    }
+    return {memory.data(), [device](void* pinned) {
+              const DeviceScope releasing(device);
+              cudaHostUnregister(pinned);
+            }};
+  }
+
+  std::unique_ptr<Program> prepare(const Arithmetic& arithmetic) override {
+    return std::make_unique<CudaProgram>(pool_, arithmetic);
+  }
+
+ private:
+  SlotPool pool_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::shared_ptr<Backend> make_cuda_backend(const CudaOptions& options) {
+  return std::make_shared<gpu::CudaBackend>(options);
+}
+
+}  // namespace restride

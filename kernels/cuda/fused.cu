@@ -1,0 +1,149 @@
+#include "kernels/cuda/fused.h"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/values.cuh"
+
+namespace restride::gpu {
+namespace {
+
+/// `at`, moved by `count` strides.
+__device__ Offsets advanced(const Offsets& at, const Offsets& stride, int count = 1) {
+  return {at.source + count * stride.source, at.target + count * stride.target,
+          at.reference + count * stride.reference, at.position + count * stride.position};
+}
+
+template <int K>
+__device__ Strand strand_at(const Strands& strands, const Offsets& at, bool exists) {
+  const int left = strands.extent - at.position;
+  const int spacing = strands.step.position;
+  int count = K;
+  if (left <= (K - 1) * spacing) count = (left + spacing - 1) / spacing;
+  return {advanced(strands.origin, at), strands.step, exists ? count : 0};
+}
+
+template <typename C, int K>
+__device__ __forceinline__ void convert_strand(const Recipe& recipe, DType type,
+                                               const Strand& strand) {
+  C values[K];
+  read_values(recipe, type, strand, values);
+  write_values(recipe, strand, values);
+}
+
+template <typename C, int K>
+__global__ void __launch_bounds__(kBlockThreads, 4)
+    direct_kernel(const __grid_constant__ DirectPlan plan) {
+  const std::uint32_t thread = blockIdx.x * kBlockThreads + threadIdx.x;
+  convert_strand<C, K>(
+      plan.recipe, plan.strands.source_type,
+      strand_at<K>(plan.strands, plan.threads[thread], thread < plan.threads.size));
+}
+
+template <typename C, int K>
+__global__ void __launch_bounds__(kFusedTileSide* kFusedTileSide / K, K / 4)
+    tiled_kernel(const __grid_constant__ TiledPlan plan) {
+  __shared__ C tile[kFusedTileSide][kFusedTileSide + 1];
+  std::uint32_t index = blockIdx.x;
+  const int left = plan.tiles_across.split(index) * kFusedTileSide;
+  const Offsets corner =
+      advanced(advanced(plan.origin, plan.outer[index]), plan.across.stride, left);
+  const int columns = static_cast<int>(plan.across.extent.value) - left;
+  const int rows = static_cast<int>(plan.down.extent.value) - corner.position;
+  const int lane = threadIdx.x % kFusedTileSide;
+  const int first = threadIdx.x / kFusedTileSide * K;
+  const auto strand = [&](const Offsets& lanes, int lane_count, const Offsets& step, int count) {
+    return Strand{advanced(advanced(corner, lanes, lane), step, first), step,
+                  lane < lane_count ? count - first : 0};
+  };
+
+  C values[K];
+  read_values(plan.recipe, plan.source_type,
+              strand(plan.across.stride, columns, plan.down.stride, rows), values);
+#pragma unroll
+  for (int k = 0; k < K; ++k) tile[first + k][lane] = values[k];
+  __syncthreads();
+#pragma unroll
+  for (int k = 0; k < K; ++k) values[k] = tile[lane][first + k];
+  write_values(plan.recipe, strand(plan.down.stride, rows, plan.across.stride, columns), values);
+}
+
+__device__ const BatchItem& item_of(const BatchPlan& plan, std::int64_t warp) {
+  std::int64_t low = 0;
+  for (std::int64_t high = plan.item_count; high - low > 1;) {
+    const std::int64_t middle = (low + high) / 2;
+    (plan.items[middle].first_warp <= warp ? low : high) = middle;
+  }
+  return plan.items[low];
+}
+
+template <typename C>
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    batch_kernel(const __grid_constant__ BatchPlan plan) {
+  constexpr int K = kBatchDepth;
+  const std::int64_t warp = (std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) / kWarpSize;
+  if (warp >= plan.warps) return;
+  const BatchItem item = item_of(plan, warp);
+  const Axis* axes = plan.axes + item.first_axis;
+  const std::int64_t thread = (warp - item.first_warp) * kWarpSize + threadIdx.x % kWarpSize;
+  const auto team = static_cast<std::uint32_t>(thread >> item.team_shift);
+  const DType type = item.strands.source_type;
+  Strand strand = strand_at<K>(item.strands, locate(axes, item.rank, team), team < item.teams);
+  if (item.is_move) return convert_strand<Bits, K>(plan.recipe, type, strand);
+
+  const int members = 1 << item.team_shift;
+  const int member = threadIdx.x & (members - 1);
+  C values[K];
+  double sums[K] = {};
+  for (std::uint32_t bin = member; bin < item.bin_size; bin += members) {
+    const Offsets at = advanced(strand.at, locate(axes + item.rank, item.bin_rank, bin));
+    read_values(plan.recipe, type, {at, strand.step, strand.count}, values);
+#pragma unroll
+    for (int k = 0; k < K; ++k) sums[k] += values[k];
+  }
+  if (item.bin_rank > 0) {
+    for (int distance = members / 2; distance > 0; distance /= 2) {
+#pragma unroll
+      for (double& sum : sums) sum += __shfl_xor_sync(kWholeWarp, sum, distance);
+    }
+#pragma unroll
+    for (int k = 0; k < K; ++k) {
+      values[k] = static_cast<C>(sums[k]);
+      if (plan.recipe.bin_mean) values[k] /= static_cast<C>(item.bin_size);
+    }
+    if (member != 0) strand.count = 0;
+  }
+  write_values(plan.recipe, strand, values);
+}
+
+/// Calls `visit` with a value of the carrier's type and its depth.
+template <typename Visit>
+void with_carrier(Carrier carrier, Visit visit) {
+  switch (carrier) {
+    case Carrier::kBits:
+      return visit(Bits{}, std::integral_constant<int, depth_of(Carrier::kBits)>{});
+    case Carrier::kFloat:
+      return visit(float{}, std::integral_constant<int, depth_of(Carrier::kFloat)>{});
+    case Carrier::kDouble:
+      return visit(double{}, std::integral_constant<int, depth_of(Carrier::kDouble)>{});
+  }
+}
+
+}  // namespace
+
+void launch_direct(const DirectPlan& plan, cudaStream_t stream) {
+  with_carrier(plan.recipe.carrier, [&]<typename C, int K>(C, std::integral_constant<int, K>) {
+    launch(direct_kernel<C, K>, {ceil_div(plan.threads.size, kBlockThreads)}, stream, plan);
+  });
+}
+
+void launch_tiled(const TiledPlan& plan, cudaStream_t stream) {
+  const std::int64_t tiles = std::int64_t{plan.outer.size} * plan.tiles_across.value;
+  with_carrier(plan.recipe.carrier, [&]<typename C, int K>(C, std::integral_constant<int, K>) {
+    launch(tiled_kernel<C, K>, {tiles, kFusedTileSide * kFusedTileSide / K}, stream, plan);
+  });
+}
+
+void launch_batch(const BatchPlan& plan, cudaStream_t stream) {
+  launch(plan.recipe.carrier == Carrier::kDouble ? batch_kernel<double> : batch_kernel<float>,
+         {ceil_div(plan.warps, kBlockThreads / kWarpSize)}, stream, plan);
+}
+
+}  // namespace restride::gpu

@@ -1,0 +1,139 @@
+#include "kernels/cuda/fused_plans.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <tuple>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+
+namespace restride::gpu {
+namespace {
+
+/// A shorter side leaves most of a tile's threads idle.
+constexpr std::int64_t kMinFusedTileSide = 16;
+/// With fewer threads than this the card is mostly idle, so several share each large bin.
+constexpr std::int64_t kEnoughThreads = 1 << 16;
+constexpr std::int64_t kMaxBinSize = (std::int64_t{1} << 31) - 1;
+
+Offsets origin_of(const Transform& transform) {
+  return {transform.source_offset, transform.target_offset, transform.reference_offset};
+}
+
+/// The loop along which each thread takes its several elements. Threads lie along the last loop, so
+/// another serves best: one that reuses the references, and then one that reuses cache lines.
+std::size_t strand_loop(const Loops& loops, int depth) {
+  const auto cost = [&](const Loop& loop) {
+    return std::tuple(-std::min<std::int64_t>(loop.extent, depth), &loop == &loops.back(),
+                      loop.reference != 0, std::abs(loop.source));
+  };
+  return std::ranges::min_element(loops, {}, cost) - loops.begin();
+}
+
+Strands plan_strands(const Transform& part, int depth, Nest& threads) {
+  const Loops& loops = part.loops;
+  const std::size_t chosen = strand_loop(loops, depth);
+  const Loop& loop = loops[chosen];
+  // Along the last loop, neighbouring threads must still take neighbouring elements.
+  const std::int64_t spacing =
+      &loop == &loops.back() ? std::min<std::int64_t>(ceil_div(loop.extent, depth), kWarpSize) : 1;
+  for (std::size_t at = loops.size(); at-- > 0;) {
+    if (at == chosen) {
+      threads.push(Axis::in_pieces({spacing, loop.source, loop.target, loop.reference}, 1));
+      threads.push(Axis::in_pieces(loop, spacing * depth));
+    } else {
+      threads.push(Axis::of(loops[at]));
+    }
+  }
+  return {part.source_type, origin_of(part), Axis::in_pieces(loop, spacing).stride,
+          static_cast<std::int32_t>(loop.extent)};
+}
+
+/// The loop to read along when the last one is a poor choice, or null.
+const Loop* loop_to_read_along(const Loops& loops) {
+  const Loop& last = loops.back();
+  if (last.extent < kMinFusedTileSide || std::abs(last.source) <= kSectorBytes) return nullptr;
+  const Loop* best = &last;
+  for (const Loop& loop : loops) {
+    if (loop.extent >= kMinFusedTileSide && std::abs(loop.source) < std::abs(best->source)) {
+      best = &loop;
+    }
+  }
+  return std::abs(best->source) <= kSectorBytes ? best : nullptr;
+}
+
+}  // namespace
+
+Recipe recipe_for(const Arithmetic& arithmetic, const Operands& operands) {
+  Recipe recipe{
+      .operands = operands,
+      .carrier = arithmetic.compute_type == DType::kFloat64 ? Carrier::kDouble : Carrier::kFloat,
+      .output_type = arithmetic.output_type,
+      .output_size = static_cast<int>(size_of(arithmetic.output_type)),
+      .minus_log = arithmetic.minus_log,
+      .bin_mean = arithmetic.bin_mode == BinMode::kMean,
+      .has_scale = arithmetic.scale.has_value(),
+      .has_offset = arithmetic.offset.has_value(),
+      .round_down = arithmetic.rounding == Rounding::kDown,
+      .scale = arithmetic.scale.value_or(1),
+      .offset = arithmetic.offset.value_or(0)};
+  if (!is_float(recipe.output_type) && recipe.output_size < 8) {
+    const std::int64_t values = std::int64_t{1} << 8 * recipe.output_size;
+    recipe.lowest = kind_of(recipe.output_type) == 'i' ? -values / 2 : 0;
+    recipe.highest = recipe.lowest + values - 1;
+  }
+  return recipe;
+}
+
+void launch_elementwise(const Transform& part, const Arithmetic& arithmetic,
+                        const Operands& operands, cudaStream_t stream) {
+  Recipe recipe = recipe_for(arithmetic, operands);
+  if (is_pure_move(arithmetic, part)) recipe.carrier = Carrier::kBits;
+  const Loops& loops = part.loops;
+  if (const Loop* across = loop_to_read_along(loops)) {
+    TiledPlan plan{recipe,
+                   part.source_type,
+                   origin_of(part),
+                   Axis::of(*across),
+                   Axis::of(loops.back()),
+                   Divisor::of(ceil_div(across->extent, kFusedTileSide))};
+    plan.outer.push(Axis::in_pieces(loops.back(), kFusedTileSide));
+    plan.outer.push_rest(loops, 1U << (across - loops.begin()) | 1U << (loops.size() - 1));
+    return launch_tiled(plan, stream);
+  }
+  DirectPlan plan{recipe};
+  plan.strands = plan_strands(part, depth_of(recipe.carrier), plan.threads);
+  launch_direct(plan, stream);
+}
+
+void BatchItems::append(const Transform& part, const Arithmetic& arithmetic) {
+  Nest teams;
+  BatchItem item{.strands = plan_strands(part, kBatchDepth, teams),
+                 .first_warp = warps,
+                 .first_axis = std::ssize(axes),
+                 .teams = teams.size,
+                 .rank = static_cast<std::uint8_t>(teams.rank),
+                 .bin_rank = static_cast<std::uint8_t>(part.bins.size()),
+                 .is_move = is_pure_move(arithmetic, part)};
+  axes.insert(axes.end(), teams.axes, teams.axes + teams.rank);
+  std::int64_t bin_size = 1;
+  for (std::size_t at = part.bins.size(); at-- > 0;) {
+    bin_size = checked_product(bin_size, part.bins[at].extent);
+    axes.push_back(Axis::of(part.bins[at]));
+  }
+  if (bin_size > kMaxBinSize) {
+    fail(ErrorCode::kLimitExceeded, "a bin of {} values is over the GPU's limit of {}", bin_size,
+         kMaxBinSize);
+  }
+  item.bin_size = static_cast<std::uint32_t>(bin_size);
+  std::int64_t threads = teams.size;
+  while (threads < kEnoughThreads && 1 << item.team_shift < kWarpSize &&
+         bin_size >> item.team_shift >= 2 * kWarpSize) {
+    ++item.team_shift;
+    threads *= 2;
+  }
+  warps += ceil_div(threads, kWarpSize);
+  items.push_back(item);
+}
+
+}  // namespace restride::gpu

@@ -1,0 +1,27 @@
+#pragma once
+
+// Picks a traversal for the element-by-element kernels.
+
+#include <vector>
+
+#include "kernels/cuda/fused.h"
+
+namespace restride::gpu {
+
+Recipe recipe_for(const Arithmetic& arithmetic, const Operands& operands);
+
+/// Queues a transform from `for_each_part` that has no bins.
+void launch_elementwise(const Transform& part, const Arithmetic& arithmetic,
+                        const Operands& operands, cudaStream_t stream);
+
+/// The descriptors of a batch, on the host.
+struct BatchItems {
+  std::vector<BatchItem> items;
+  std::vector<Axis> axes;
+  std::int64_t warps = 0;
+
+  /// Takes any transform from `for_each_part`.
+  void append(const Transform& part, const Arithmetic& arithmetic);
+};
+
+}  // namespace restride::gpu

@@ -1,0 +1,210 @@
+#include "kernels/cuda/move_plans.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <optional>
+
+#include "core/dtype.h"
+#include "kernels/cuda/fused_plans.h"
+
+namespace restride::gpu {
+namespace {
+
+/// Shorter runs are moved element by element.
+constexpr int kMinRunBytes = 32;
+constexpr int kPieceBytes = 8192;
+
+/// A side that is shorter than this leaves most of a transposed tile empty.
+constexpr int kMinTileSide = 32;
+/// A side takes in further loops until it is this long.
+constexpr int kLongSideBytes = 512;
+constexpr int kTileBytes = 32768;
+constexpr int kTileColumnBytes = 256;
+constexpr int kTileAlignment = 32;
+constexpr int kTileThreads = 256;
+constexpr int kDownFirst = 0;
+
+constexpr int kMinNarrowPixels = 64;
+constexpr int kNarrowTileBytes = 16384;
+
+/// The log of the number of threads that share a run which spans `reach` bytes of sectors.
+int team_shift_for(std::int64_t reach) {
+  const auto threads = std::min<std::uint64_t>(ceil_div(reach, kRunDepth * kChunkBytes), kWarpSize);
+  return static_cast<int>(std::bit_width(threads - 1));
+}
+
+/// The most that `base` plus multiples of the strides, given OR-ed together, lies past a multiple
+/// of `alignment`.
+int worst_misalignment(const std::byte* base, std::int64_t strides, int alignment) {
+  const int period = 1 << std::countr_zero(static_cast<std::uint64_t>(strides | alignment));
+  return alignment - period + static_cast<int>(reinterpret_cast<std::uintptr_t>(base) % period);
+}
+
+std::int64_t strides_of(const Nest& nest, std::int64_t Offsets::*side) {
+  std::int64_t bits = 0;
+  for (int axis = 0; axis < nest.rank; ++axis) bits |= nest.axes[axis].stride.*side;
+  return bits;
+}
+
+bool is_run(const Loop& loop, std::int64_t size) {
+  return loop.source == size && loop.target == size;
+}
+
+/// Makes one element of a short run, such as a pixel's samples, where alignment allows.
+Transform widened(Transform transform, const std::byte* source, const std::byte* target) {
+  const std::int64_t size = size_of(transform.source_type);
+  if (transform.loops.size() < 2 || !is_run(transform.loops.back(), size)) return transform;
+  const std::int64_t bytes = transform.loops.back().extent * size;
+  const std::optional<DType> wide = find_dtype('u', bytes);
+  if (!wide) return transform;
+  auto bits = reinterpret_cast<std::intptr_t>(source + transform.source_offset) |
+              reinterpret_cast<std::intptr_t>(target + transform.target_offset);
+  for (std::size_t at = 0; at + 1 < transform.loops.size(); ++at) {
+    bits |= transform.loops[at].source | transform.loops[at].target;
+  }
+  if (bits % bytes != 0) return transform;
+  transform.source_type = *wide;
+  transform.loops.pop_back();
+  return transform;
+}
+
+std::optional<RowsPlan> plan_rows(const Loops& loops, const MoveEnds& ends) {
+  const std::int64_t bytes = loops.back().extent * ends.element_size;
+  if (!is_run(loops.back(), ends.element_size) || bytes < kMinRunBytes) return std::nullopt;
+  RowsPlan plan{.ends = ends, .run_bytes = static_cast<int>(bytes)};
+  plan.runs.push_rest(loops, 1U << (loops.size() - 1));
+  const std::int64_t reach =
+      bytes +
+      worst_misalignment(ends.target, strides_of(plan.runs, &Offsets::target), kSectorBytes);
+  plan.team_shift = team_shift_for(reach);
+  plan.segments = Divisor::of(ceil_div(reach, kRunDepth * kChunkBytes << plan.team_shift));
+  return plan;
+}
+
+std::optional<TransposePlan> plan_transpose(Loops loops, const MoveEnds& ends) {
+  const int size = ends.element_size;
+  TransposePlan plan{.ends = ends, .threads = kTileThreads, .alignment = kTileAlignment};
+  // A loop that runs backwards through the source is read forwards and written backwards.
+  for (Loop& loop : loops) {
+    if (loop.source != -size || loop.target == size) continue;
+    plan.ends.source += (loop.extent - 1) * loop.source;
+    plan.ends.target += (loop.extent - 1) * loop.target;
+    loop = {loop.extent, size, -loop.target, 0};
+  }
+
+  std::uint32_t taken = 0;
+  const auto extend = [&](Nest& side, std::int64_t Loop::*stride) {
+    const std::int64_t bytes = std::int64_t{side.size} * size;
+    for (std::size_t at = 0; at < loops.size() && bytes < kLongSideBytes; ++at) {
+      if ((taken >> at & 1) != 0 || loops[at].*stride != bytes) continue;
+      taken |= 1U << at;
+      side.push(Axis::of(loops[at]));
+      return true;
+    }
+    return false;
+  };
+  const auto extend_down = [&] { return extend(plan.down, &Loop::target); };
+  const auto extend_across = [&] { return extend(plan.across, &Loop::source); };
+  while (plan.down.size <= plan.across.size ? extend_down() || extend_across()
+                                            : extend_across() || extend_down()) {
+  }
+  if (plan.down.size < kMinTileSide || plan.across.size < kMinTileSide) return std::nullopt;
+  plan.outer.push_rest(loops, taken);
+
+  const int column_bytes = kTileColumnBytes;
+  plan.line_shift = std::countr_zero(static_cast<unsigned>(column_bytes / 128));
+  plan.tile_rows = column_bytes / size;
+  plan.tile_columns = kTileBytes / column_bytes;
+  const std::int64_t target_strides =
+      strides_of(plan.across, &Offsets::target) | strides_of(plan.outer, &Offsets::target);
+  plan.halo = worst_misalignment(plan.ends.target, target_strides, plan.alignment) / size;
+  const std::int64_t source_strides =
+      strides_of(plan.down, &Offsets::source) | strides_of(plan.outer, &Offsets::source);
+  const int row_reach =
+      plan.tile_columns * size + worst_misalignment(plan.ends.source, source_strides, kChunkBytes);
+  plan.row_chunks = Divisor::of(ceil_div(row_reach, kChunkBytes));
+  plan.tiles_across = Divisor::of(ceil_div(plan.across.size, plan.tile_columns));
+  plan.tiles_down = Divisor::of(ceil_div(plan.down.size + plan.halo, plan.tile_rows));
+  plan.down_first = kDownFirst != 0;
+  return plan;
+}
+
+std::optional<NarrowPlan> plan_narrow(const Loops& loops, const MoveEnds& ends) {
+  const int size = ends.element_size;
+  if (loops.back().target != size) return std::nullopt;
+  NarrowPlan plan{.ends = ends};
+  std::size_t along = loops.size() - 1;
+  std::uint32_t taken = 1U << along;
+  if (along > 0 && loops.back().extent < kMinTileSide &&
+      loops[along - 1].target == loops.back().extent * size) {
+    plan.inputs = Axis::of(loops.back());
+    taken |= 1U << --along;
+  }
+  const Loop& pixel = loops[along];
+  const std::int64_t step = std::abs(pixel.source);
+  const std::int64_t inputs = plan.inputs.extent.value;
+  if (pixel.extent < kMinNarrowPixels || step == 0 || step * inputs > kMinTileSide * size) {
+    return std::nullopt;
+  }
+  for (std::size_t at = 0; at < along && inputs == 1; ++at) {
+    if (loops[at].source == 0 || std::abs(loops[at].source) * (loops[at].extent - 1) >= step) {
+      continue;
+    }
+    plan.outputs = Axis::of(loops[at]);
+    taken |= 1U << at;
+    break;
+  }
+
+  plan.pixels = static_cast<int>(pixel.extent);
+  plan.step = static_cast<int>(pixel.source);
+  const std::int64_t tiles = ceil_div(pixel.extent * step * inputs, kNarrowTileBytes);
+  plan.tile_pixels = static_cast<int>(round_up(ceil_div(pixel.extent, tiles), kSectorBytes));
+  const std::int64_t input_bytes = plan.tile_pixels * step;
+  plan.input_chunks = Divisor::of(ceil_div(input_bytes, kChunkBytes) + 1);
+  plan.threads = static_cast<int>(std::min<std::int64_t>(
+      round_up(ceil_div(input_bytes * inputs, kRunDepth * kChunkBytes), kWarpSize), kBlockThreads));
+  plan.tiles.push(Axis::in_pieces(pixel, plan.tile_pixels));
+  plan.tiles.push_rest(loops, taken);
+  return plan;
+}
+
+}  // namespace
+
+void launch_move(const Transform& transform, const std::byte* source, std::byte* target,
+                 cudaStream_t stream) {
+  const auto [begin, end] = source_range(transform);
+  const Bounds bounds{source + begin, source + end};
+  for_each_part(widened(transform, source, target), [&](const Transform& part) {
+    const MoveEnds ends{source + part.source_offset, target + part.target_offset, bounds,
+                        static_cast<int>(size_of(part.source_type))};
+    if (const auto rows = plan_rows(part.loops, ends)) return launch_rows(*rows, stream);
+    if (const auto tiles = plan_transpose(part.loops, ends))
+      return launch_transpose(*tiles, stream);
+    if (const auto narrow = plan_narrow(part.loops, ends)) return launch_narrow(*narrow, stream);
+    launch_elementwise(part, {.output_type = part.source_type}, {source, target}, stream);
+  });
+}
+
+bool append_pieces(const Transform& transform, std::vector<RowsPiece>& pieces) {
+  const std::int64_t size = size_of(transform.source_type);
+  const Loops& loops = transform.loops;
+  if (loops.size() > 2 || (!loops.empty() && !is_run(loops.back(), size))) return false;
+  const Loop runs = loops.size() == 2 ? loops[0] : Loop{};
+  const std::int64_t run_bytes = loops.empty() ? size : loops.back().extent * size;
+  for (std::int64_t offset = 0; offset < run_bytes; offset += kPieceBytes) {
+    const std::int64_t bytes = std::min<std::int64_t>(run_bytes - offset, kPieceBytes);
+    const std::int64_t reach = bytes + kSectorBytes - 1;
+    const std::int64_t together = ceil_div(kPieceBytes, reach);
+    for (std::int64_t run = 0; run < runs.extent; run += together) {
+      pieces.push_back({transform.source_offset + run * runs.source + offset,
+                        transform.target_offset + run * runs.target + offset, runs.source,
+                        runs.target, static_cast<std::int32_t>(bytes),
+                        static_cast<std::int16_t>(std::min(together, runs.extent - run)),
+                        static_cast<std::int16_t>(team_shift_for(reach))});
+    }
+  }
+  return true;
+}
+
+}  // namespace restride::gpu

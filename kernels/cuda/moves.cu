@@ -1,0 +1,291 @@
+#include "kernels/cuda/chunk.cuh"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/moves.h"
+
+namespace restride::gpu {
+namespace {
+
+/// Copies the chunks `first + k * stride` of a run. Chunks count from the target's sector
+/// boundary, and each is cut from the two aligned source chunks that it straddles.
+template <bool kNearBounds>
+__device__ void copy_chunks(const std::byte* source, std::byte* target, int bytes, int first,
+                            int stride, const Bounds& bounds) {
+  const int start = first * kChunkBytes - misalignment(target, kSectorBytes);
+  const int shift = misalignment(source + start, kChunkBytes);
+  const auto load = [&](int offset) {
+    if (offset <= -kChunkBytes || offset >= bytes) return uint4{};
+    return kNearBounds ? load_clipped(source + offset, bounds)
+                       : __ldg(reinterpret_cast<const uint4*>(source + offset));
+  };
+  constexpr int kDepth = kNearBounds ? 1 : kRunDepth;
+  uint4 low[kDepth];
+  uint4 high[kDepth];
+#pragma unroll
+  for (int k = 0; k < kDepth; ++k) {
+    const int offset = start + k * stride * kChunkBytes - shift;
+    low[k] = load(offset);
+    high[k] = shift == 0 ? uint4{} : load(offset + kChunkBytes);
+  }
+#pragma unroll
+  for (int k = 0; k < kDepth; ++k) {
+    const int offset = start + k * stride * kChunkBytes;
+    if (offset >= bytes) break;
+    const uint4 bits = realign(low[k], high[k], shift);
+    if ((offset | bytes) & 1) {
+      Chunk<std::uint8_t>::of(bits).store(target + offset, -offset, bytes - offset);
+    } else {
+      Chunk<std::uint16_t>::of(bits).store(target + offset, -offset / 2, (bytes - offset) / 2);
+    }
+  }
+}
+
+/// One thread's share of one segment of a run.
+__device__ void copy_segment(const std::byte* source, std::byte* target, int bytes, int segment,
+                             int team_shift, const Bounds& bounds) {
+  const int team = 1 << team_shift;
+  const int first = segment * kRunDepth * team + (threadIdx.x & (team - 1));
+  // A realigned load reaches at most a sector and a chunk back, and two chunks on.
+  const int low = max(first * kChunkBytes - kSectorBytes - kChunkBytes, 0);
+  const int high = min((first + (kRunDepth - 1) * team + 2) * kChunkBytes, bytes);
+  if (source + low - misalignment(source + low, kChunkBytes) >= bounds.begin &&
+      source + high + (-misalignment(source + high, kChunkBytes) & (kChunkBytes - 1)) <=
+          bounds.end) {
+    return copy_chunks<false>(source, target, bytes, first, team, bounds);
+  }
+#pragma unroll 1
+  for (int k = 0; k < kRunDepth; ++k) {
+    copy_chunks<true>(source, target, bytes, first + k * team, team, bounds);
+  }
+}
+
+__global__ void __launch_bounds__(kBlockThreads)
+    rows_kernel(const __grid_constant__ RowsPlan plan) {
+  std::uint32_t run =
+      blockIdx.x * (kBlockThreads >> plan.team_shift) + (threadIdx.x >> plan.team_shift);
+  const int segment = plan.segments.split(run);
+  if (run >= plan.runs.size) return;
+  const Offsets at = plan.runs[run];
+  copy_segment(plan.ends.source + at.source, plan.ends.target + at.target, plan.run_bytes, segment,
+               plan.team_shift, plan.ends.bounds);
+}
+
+__global__ void __launch_bounds__(kBlockThreads)
+    pieces_kernel(const __grid_constant__ PiecesPlan plan) {
+  const std::int64_t index = (std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) / kWarpSize;
+  if (index >= plan.count) return;
+  const RowsPiece piece = plan.pieces[index];
+  const int segment_bytes = kRunDepth * kChunkBytes << piece.team_shift;
+  for (int run = threadIdx.x % kWarpSize >> piece.team_shift; run < piece.runs;
+       run += kWarpSize >> piece.team_shift) {
+    const std::byte* source = plan.ends.source + piece.source + run * piece.source_stride;
+    std::byte* target = plan.ends.target + piece.target + run * piece.target_stride;
+    const int reach = misalignment(target, kSectorBytes) + piece.run_bytes;
+    for (int segment = 0; segment * segment_bytes < reach; ++segment) {
+      copy_segment(source, target, piece.run_bytes, segment, piece.team_shift, plan.ends.bounds);
+    }
+  }
+}
+
+/// Where a tile's row lies in shared memory. Neighbouring threads read rows that are a chunk's
+/// worth of elements apart, and the skew puts those in different banks.
+template <typename T>
+__host__ __device__ int row_slot(const TransposePlan& plan, int row) {
+  return (row * static_cast<int>(plan.row_chunks.value) + row / Chunk<T>::kSize) * kChunkBytes;
+}
+
+template <typename T>
+__global__ void transpose_kernel(const __grid_constant__ TransposePlan plan) {
+  constexpr int kSize = sizeof(T);
+  extern __shared__ uint4 shared[];
+  const int rows = plan.tile_rows + plan.halo;
+  auto* tile = reinterpret_cast<std::byte*>(shared);
+  auto* sources = reinterpret_cast<const std::byte**>(tile + row_slot<T>(plan, rows));
+  auto* targets = reinterpret_cast<std::byte**>(tile + row_slot<T>(plan, rows)) + rows;
+  auto* row_starts = reinterpret_cast<int*>(targets + plan.tile_columns);
+
+  std::uint32_t index = blockIdx.x;
+  int top = plan.down_first ? plan.tiles_down.split(index) : 0;
+  const int left = plan.tiles_across.split(index) * plan.tile_columns;
+  if (!plan.down_first) top = plan.tiles_down.split(index);
+  top *= plan.tile_rows;
+  const Offsets origin = plan.outer[index];
+  const int height = plan.down.size;
+  const int columns = min(plan.tile_columns, static_cast<int>(plan.across.size) - left);
+  const int first_row = max(plan.halo - top, 0);
+  const int last_row = min(rows, height - top + plan.halo);
+
+  for (int entry = threadIdx.x; entry < rows + columns; entry += blockDim.x) {
+    if (entry < rows) {
+      const int row = min(max(top - plan.halo + entry, 0), height - 1);
+      const std::byte* source =
+          plan.ends.source + origin.source + plan.down[row].source + std::int64_t{left} * kSize;
+      sources[entry] = source;
+      row_starts[entry] = row_slot<T>(plan, entry) + misalignment(source, kChunkBytes);
+    } else {
+      targets[entry - rows] = plan.ends.target + origin.target +
+                              plan.across[left + entry - rows].target + std::int64_t{top} * kSize;
+    }
+  }
+  __syncthreads();
+
+  // Rows keep their misalignment in shared memory, where single elements are cheap to reach.
+  const int row_chunks = plan.row_chunks.value;
+  for (int item = first_row * row_chunks + threadIdx.x; item < last_row * row_chunks;
+       item += blockDim.x) {
+    std::uint32_t row = item;
+    const int offset = plan.row_chunks.split(row) * kChunkBytes;
+    const std::byte* source = sources[row];
+    const int from = offset - misalignment(source, kChunkBytes);
+    if (from >= columns * kSize) continue;
+    stage_chunk(tile + row_slot<T>(plan, row) + offset, source + from, plan.ends.bounds);
+  }
+  await_staged();
+
+  // A warp writes one line of each of four columns.
+  const int warp = threadIdx.x / kWarpSize;
+  const int chunk = (warp & ((1 << plan.line_shift) - 1)) * 8 + threadIdx.x % 8;
+  int starts[Chunk<T>::kSize];
+  int known_lead = -1;
+  for (int column = (warp >> plan.line_shift) * 4 + threadIdx.x % kWarpSize / 8; column < columns;
+       column += blockDim.x / 8 >> plan.line_shift) {
+    std::byte* target = targets[column];
+    const int lead = misalignment(target, plan.alignment) / kSize;
+    const int row = chunk * Chunk<T>::kSize - lead;
+    if (top + row >= height) continue;
+    // The lead is periodic in the column, so this mostly runs once.
+    if (lead != known_lead) {
+      known_lead = lead;
+#pragma unroll
+      for (int k = 0; k < Chunk<T>::kSize; ++k) starts[k] = row_starts[plan.halo + row + k];
+    }
+    Chunk<T> values;
+#pragma unroll
+    for (int k = 0; k < Chunk<T>::kSize; ++k) {
+      values.elements[k] = *reinterpret_cast<const T*>(tile + starts[k] + column * kSize);
+    }
+    values.store(target + row * kSize, -(top + row), height - (top + row));
+  }
+}
+
+template <typename T>
+__global__ void narrow_kernel(const __grid_constant__ NarrowPlan plan) {
+  constexpr int kSize = sizeof(T);
+  extern __shared__ uint4 shared[];
+  auto* tile = reinterpret_cast<std::byte*>(shared);
+  const Offsets origin = plan.tiles[blockIdx.x];
+  const int pixels = min(plan.tile_pixels, plan.pixels - origin.position);
+  const int inputs = plan.inputs.extent.value;
+  const int outputs = plan.outputs.extent.value;
+  const int output_step = static_cast<int>(plan.outputs.stride.source);
+  const int pixel_reach = (pixels - 1) * plan.step;
+  const int output_reach = (outputs - 1) * output_step;
+  const int below = min(pixel_reach, 0) + min(output_reach, 0);
+  const int input_bytes = abs(pixel_reach) + abs(output_reach) + kSize;
+  const int input_chunks = plan.input_chunks.value;
+  const auto source_of = [&](int input) {
+    return plan.ends.source + origin.source + below + input * plan.inputs.stride.source;
+  };
+  const auto start_of = [&](int input) {
+    return input * input_chunks * kChunkBytes + misalignment(source_of(input), kChunkBytes) - below;
+  };
+
+  for (int item = threadIdx.x; item < inputs * input_chunks; item += blockDim.x) {
+    std::uint32_t input = item;
+    const int offset = plan.input_chunks.split(input) * kChunkBytes;
+    const std::byte* source = source_of(input);
+    const int from = offset - misalignment(source, kChunkBytes);
+    if (from < input_bytes) stage_chunk(tile + item * kChunkBytes, source + from, plan.ends.bounds);
+  }
+  await_staged();
+
+  // Eight threads write one line, and the next eight the same line of the next output.
+  const int length = pixels * inputs;
+  const int lines = (length * kSize + kSectorBytes + 127) / 128;
+  for (int item = threadIdx.x / 8; item < lines * outputs; item += blockDim.x / 8) {
+    std::uint32_t line = item;
+    const int output = plan.outputs.extent.split(line);
+    std::byte* target = plan.ends.target + origin.target + output * plan.outputs.stride.target;
+    const int first = static_cast<int>(line * 8 + threadIdx.x % 8) * Chunk<T>::kSize -
+                      misalignment(target, kSectorBytes) / kSize;
+    if (first >= length) continue;
+    Chunk<T> values;
+    if (inputs == 1 && first >= 0 && first + Chunk<T>::kSize <= length) {
+      const std::byte* from = tile + start_of(0) + output * output_step + first * plan.step;
+#pragma unroll
+      for (int k = 0; k < Chunk<T>::kSize; ++k) {
+        values.elements[k] = *reinterpret_cast<const T*>(from + k * plan.step);
+      }
+    } else {
+#pragma unroll
+      for (int k = 0; k < Chunk<T>::kSize; ++k) {
+        std::uint32_t pixel = min(max(first + k, 0), length - 1);
+        const int input = plan.inputs.extent.split(pixel);
+        values.elements[k] = *reinterpret_cast<const T*>(
+            tile + (start_of(input) + output * output_step + static_cast<int>(pixel) * plan.step));
+      }
+    }
+    values.store(target + first * kSize, -first, length - first);
+  }
+}
+
+struct FillPlan {
+  std::byte* target;
+  std::int64_t bytes;
+  /// The element, repeated.
+  std::uint64_t pattern;
+};
+
+__global__ void fill_kernel(const FillPlan plan) {
+  const std::int64_t offset = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) * kChunkBytes -
+                              misalignment(plan.target, kChunkBytes);
+  if (offset >= plan.bytes) return;
+  const auto low = static_cast<unsigned>(plan.pattern);
+  const auto high = static_cast<unsigned>(plan.pattern >> 32);
+  const int last = plan.bytes - offset < kChunkBytes ? plan.bytes - offset : kChunkBytes;
+  Chunk<std::uint8_t>::of({low, high, low, high})
+      .store(plan.target + offset, offset < 0 ? -offset : 0, last);
+}
+
+}  // namespace
+
+void launch_rows(const RowsPlan& plan, cudaStream_t stream) {
+  const std::int64_t teams = std::int64_t{plan.runs.size} * plan.segments.value;
+  launch(rows_kernel, {ceil_div(teams, kBlockThreads >> plan.team_shift)}, stream, plan);
+}
+
+void launch_pieces(const PiecesPlan& plan, cudaStream_t stream) {
+  launch(pieces_kernel, {ceil_div(plan.count, kBlockThreads / kWarpSize)}, stream, plan);
+}
+
+void launch_transpose(const TransposePlan& plan, cudaStream_t stream) {
+  with_size(plan.ends.element_size, [&]<typename T>(T) {
+    const int rows = plan.tile_rows + plan.halo;
+    const int tables = (rows + plan.tile_columns) * sizeof(std::byte*) + rows * sizeof(int);
+    const std::int64_t tiles =
+        std::int64_t{plan.outer.size} * plan.tiles_across.value * plan.tiles_down.value;
+    launch(transpose_kernel<T>, {tiles, plan.threads, row_slot<T>(plan, rows) + tables}, stream,
+           plan);
+  });
+}
+
+void launch_narrow(const NarrowPlan& plan, cudaStream_t stream) {
+  const int shared_bytes = plan.inputs.extent.value * plan.input_chunks.value * kChunkBytes;
+  with_size(plan.ends.element_size, [&]<typename T>(T) {
+    launch(narrow_kernel<T>, {plan.tiles.size, plan.threads, shared_bytes}, stream, plan);
+  });
+}
+
+void launch_fill(std::byte* target, std::int64_t bytes, std::uint64_t bits, int size,
+                 cudaStream_t stream) {
+  std::uint64_t pattern = bits & ~std::uint64_t{0} >> (64 - 8 * size);
+  for (int filled = size; filled < 8; filled *= 2) pattern |= pattern << 8 * filled;
+  launch(fill_kernel, {ceil_div(bytes + kChunkBytes, kBlockThreads * kChunkBytes)}, stream,
+         FillPlan{target, bytes, pattern});
+}
+
+void check_kernels_load() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, fill_kernel), "load the GPU kernels");
+}
+
+}  // namespace restride::gpu
