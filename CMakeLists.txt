@@ -16,5 +16,6 @@ add_subdirectory(formats/output)
 
 if(RESTRIDE_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()
