@@ -31,4 +31,10 @@ std::shared_ptr<const Dataset> open_reference(const std::shared_ptr<const FileSy
                                               const ReadOptions& options,
                                               const InputLimits& limits = {});
 
+/// The files of the multi-file OME set that `path` belongs to, in the order used and with any
+/// companion last; otherwise just `path`. It reads only first directories. A file that cannot be
+/// read counts as alone, and files that are missing are left out: opening reports both.
+std::vector<std::string> stack_files(const std::shared_ptr<const FileSystem>& files,
+                                     const std::string& path, const InputLimits& limits = {});
+
 }  // namespace restride

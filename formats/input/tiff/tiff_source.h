@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/source.h"
+#include "formats/input/tiff/libtiff_decoder.h"
+#include "formats/input/tiff/page_index.h"
+
+namespace restride::tiff {
+
+/// Pages of one frame type, in row-major order of the axes that lead the frame's own.
+struct PageSeries {
+  std::string name;
+  /// `I` stands for any unlabelled axis, and may repeat.
+  std::string axes;
+  std::vector<std::int64_t> shape;
+  std::vector<PageId> pages;
+  std::vector<PixelSize> pixel_sizes;
+
+  void drop_unit_axes();
+};
+
+/// Throws kUnsupported naming what keeps a page from being read, if anything does.
+void check_supported(const PageIndex& index, PageId page);
+
+std::shared_ptr<const Source> make_source(std::shared_ptr<const PageIndex> index,
+                                          std::shared_ptr<const LibtiffDecoder> decoder,
+                                          PageSeries series);
+
+}  // namespace restride::tiff
