@@ -23,8 +23,8 @@ struct Placement {
 
 /// A segment that the back end decodes into the staged rows.
 struct EncodedSegment {
-  /// Its stored bytes within `BlockTask::input`. The offset is a multiple of 16, and the input
-  /// goes on for at least 16 bytes after the last segment.
+  /// Its stored bytes within `BlockTask::input`, at any alignment, so that neighbours are read in
+  /// one call. The input goes on for at least 16 bytes after the last segment.
   std::int64_t input_offset = 0;
   std::int64_t byte_count = 0;
   Encoding encoding;
