@@ -11,3 +11,4 @@ function(restride_test name)
 endfunction()
 
 add_subdirectory(kernels)
+add_subdirectory(device)

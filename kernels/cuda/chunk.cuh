@@ -62,6 +62,10 @@ __device__ inline uint4 realign(uint4 low, uint4 high, int shift) {
           __funnelshift_r(low.z, low.w, bits), __funnelshift_r(low.w, high.x, bits)};
 }
 
+__device__ inline void store_chunk(std::byte* at, uint4 bits) {
+  __stwb(reinterpret_cast<uint4*>(at), bits);
+}
+
 /// A chunk as elements.
 template <typename T>
 struct alignas(kChunkBytes) Chunk {
@@ -79,8 +83,7 @@ struct alignas(kChunkBytes) Chunk {
     if (first <= 0 && last >= kSize) {
       uint4 bits;
       memcpy(&bits, elements, kChunkBytes);
-      __stwb(reinterpret_cast<uint4*>(at), bits);
-      return;
+      return store_chunk(at, bits);
     }
 #pragma unroll
     for (int index = 0; index < kSize; ++index) {

@@ -5,56 +5,45 @@
 namespace restride::gpu {
 namespace {
 
-/// Copies the chunks `first + k * stride` of a run. Chunks count from the target's sector
-/// boundary, and each is cut from the two aligned source chunks that it straddles.
-template <bool kNearBounds>
-__device__ void copy_chunks(const std::byte* source, std::byte* target, int bytes, int first,
-                            int stride, const Bounds& bounds) {
-  const int start = first * kChunkBytes - misalignment(target, kSectorBytes);
-  const int shift = misalignment(source + start, kChunkBytes);
-  const auto load = [&](int offset) {
-    if (offset <= -kChunkBytes || offset >= bytes) return uint4{};
-    return kNearBounds ? load_clipped(source + offset, bounds)
-                       : __ldg(reinterpret_cast<const uint4*>(source + offset));
-  };
-  constexpr int kDepth = kNearBounds ? 1 : kRunDepth;
-  uint4 low[kDepth];
-  uint4 high[kDepth];
-#pragma unroll
-  for (int k = 0; k < kDepth; ++k) {
-    const int offset = start + k * stride * kChunkBytes - shift;
-    low[k] = load(offset);
-    high[k] = shift == 0 ? uint4{} : load(offset + kChunkBytes);
-  }
-#pragma unroll
-  for (int k = 0; k < kDepth; ++k) {
-    const int offset = start + k * stride * kChunkBytes;
-    if (offset >= bytes) break;
-    const uint4 bits = realign(low[k], high[k], shift);
-    if ((offset | bytes) & 1) {
-      Chunk<std::uint8_t>::of(bits).store(target + offset, -offset, bytes - offset);
-    } else {
-      Chunk<std::uint16_t>::of(bits).store(target + offset, -offset / 2, (bytes - offset) / 2);
-    }
-  }
-}
-
-/// One thread's share of one segment of a run.
+/// One thread's share of one segment of a run. Segments count from the target's sector boundary,
+/// and each target chunk is cut from the two aligned source chunks that it straddles.
 __device__ void copy_segment(const std::byte* source, std::byte* target, int bytes, int segment,
                              int team_shift, const Bounds& bounds) {
+  // The body is the whole chunks whose loads stay within the bounds.
+  int begin = -misalignment(target, kChunkBytes) & (kChunkBytes - 1);
+  int end = bytes - misalignment(target + bytes, kChunkBytes);
+  const int shift = misalignment(source + begin, kChunkBytes);
+  const std::byte* aligned = source - shift;
+  if (aligned + begin < bounds.begin) begin += kChunkBytes;
+  if (shift != 0 && aligned + end + kChunkBytes > bounds.end) end -= kChunkBytes;
+  if (begin >= end) begin = end = 0;
+
   const int team = 1 << team_shift;
-  const int first = segment * kRunDepth * team + (threadIdx.x & (team - 1));
-  // A realigned load reaches at most a sector and a chunk back, and two chunks on.
-  const int low = max(first * kChunkBytes - kSectorBytes - kChunkBytes, 0);
-  const int high = min((first + (kRunDepth - 1) * team + 2) * kChunkBytes, bytes);
-  if (source + low - misalignment(source + low, kChunkBytes) >= bounds.begin &&
-      source + high + (-misalignment(source + high, kChunkBytes) & (kChunkBytes - 1)) <=
-          bounds.end) {
-    return copy_chunks<false>(source, target, bytes, first, team, bounds);
-  }
-#pragma unroll 1
+  const int member = threadIdx.x & (team - 1);
+  const int first =
+      (segment * kRunDepth * team + member) * kChunkBytes - misalignment(target, kSectorBytes);
+  uint4 low[kRunDepth];
+  uint4 high[kRunDepth];
+#pragma unroll
   for (int k = 0; k < kRunDepth; ++k) {
-    copy_chunks<true>(source, target, bytes, first + k * team, team, bounds);
+    const int offset = first + k * team * kChunkBytes;
+    const bool in_body = offset >= begin && offset < end;
+    const auto* chunks = reinterpret_cast<const uint4*>(aligned + offset);
+    low[k] = in_body ? __ldg(chunks) : uint4{};
+    high[k] = in_body && shift != 0 ? __ldg(chunks + 1) : uint4{};
+  }
+  if (segment == 0) {
+#pragma unroll 1
+    for (int edge = member; edge < bytes - (end - begin); edge += team) {
+      const int offset = edge < begin ? edge : edge + (end - begin);
+      target[offset] = source[offset];
+    }
+  }
+#pragma unroll
+  for (int k = 0; k < kRunDepth; ++k) {
+    const int offset = first + k * team * kChunkBytes;
+    if (offset >= begin && offset < end)
+      store_chunk(target + offset, realign(low[k], high[k], shift));
   }
 }
 

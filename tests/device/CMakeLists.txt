@@ -1,0 +1,10 @@
+find_path(OPENCV_INCLUDE_DIR opencv2/core.hpp PATH_SUFFIXES opencv4 REQUIRED)
+find_library(OPENCV_CORE_LIBRARY opencv_core REQUIRED)
+
+restride_test(device view_test.cpp)
+target_include_directories(device_test SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(device_test PRIVATE restride_cuda ${OPENCV_CORE_LIBRARY})
+if(RESTRIDE_HAS_CUDA)
+  target_sources(device_test PRIVATE device_test.cpp)
+  target_link_libraries(device_test PRIVATE restride_bench)
+endif()
