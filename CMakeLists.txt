@@ -14,6 +14,7 @@ add_subdirectory(formats/input)
 add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)
 add_subdirectory(formats/output)
+add_subdirectory(proto)
 
 if(RESTRIDE_TESTS)
   enable_testing()

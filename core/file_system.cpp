@@ -11,16 +11,6 @@
 namespace restride {
 namespace {
 
-FileStatus to_status(const struct stat& facts) {
-  FileStatus::Kind kind = FileStatus::Kind::kOther;
-  if (S_ISREG(facts.st_mode)) kind = FileStatus::Kind::kFile;
-  if (S_ISDIR(facts.st_mode)) kind = FileStatus::Kind::kFolder;
-  // Unsigned, since a time stamp far in the future may wrap.
-  const auto modified = static_cast<std::uint64_t>(facts.st_mtim.tv_sec) * 1'000'000'000U +
-                        static_cast<std::uint64_t>(facts.st_mtim.tv_nsec);
-  return {kind, facts.st_size, static_cast<std::int64_t>(modified), facts.st_ino};
-}
-
 class LocalFile final : public File {
  public:
   explicit LocalFile(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
@@ -64,6 +54,16 @@ class LocalFileSystem final : public FileSystem {
 
 std::shared_ptr<const FileSystem> local_file_system() {
   return std::make_shared<LocalFileSystem>();
+}
+
+FileStatus to_status(const struct stat& facts) {
+  FileStatus::Kind kind = FileStatus::Kind::kOther;
+  if (S_ISREG(facts.st_mode)) kind = FileStatus::Kind::kFile;
+  if (S_ISDIR(facts.st_mode)) kind = FileStatus::Kind::kFolder;
+  // Unsigned, since a time stamp far in the future may wrap.
+  const auto modified = static_cast<std::uint64_t>(facts.st_mtim.tv_sec) * 1'000'000'000U +
+                        static_cast<std::uint64_t>(facts.st_mtim.tv_nsec);
+  return {kind, facts.st_size, static_cast<std::int64_t>(modified), facts.st_ino};
 }
 
 FileStatus status_of(const Descriptor& descriptor) {

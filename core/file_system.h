@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -44,6 +46,8 @@ class FileSystem {
 };
 
 std::shared_ptr<const FileSystem> local_file_system();
+
+FileStatus to_status(const struct stat& facts);
 
 /// The status of what an open descriptor refers to.
 FileStatus status_of(const Descriptor& descriptor);

@@ -95,6 +95,15 @@ struct ServerInfo {
   ServerLimits limits;
 };
 
+/// A file or folder of the daemon's.
+struct Entry {
+  enum class Kind { kMissing, kFile, kFolder, kOther };
+  std::string name;
+  Kind kind = Kind::kMissing;
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+};
+
 struct Inspection {
   StackInfo stack;
   /// What the request would give: only `result` and `warnings` are filled.
@@ -129,6 +138,11 @@ class Client {
   ServerInfo server_info() const;
   /// False while the daemon drains or has lost its GPU. Throws kUnavailable if it does not answer.
   bool healthy() const;
+
+  /// What one of the daemon's paths is.
+  Entry status(const std::string& path) const;
+  /// The entries of one of the daemon's folders, in any order.
+  std::vector<Entry> list(const std::string& folder) const;
 
   /// What the daemon's files hold.
   StackInfo inspect(const Inputs& inputs, const ReadOptions& options = {},
