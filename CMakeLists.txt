@@ -15,6 +15,7 @@ add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)
 add_subdirectory(formats/output)
 add_subdirectory(proto)
+add_subdirectory(client/lib)
 
 if(RESTRIDE_TESTS)
   enable_testing()

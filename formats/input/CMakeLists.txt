@@ -2,15 +2,17 @@ find_package(TIFF 4.5 REQUIRED)
 find_package(pugixml REQUIRED)
 pkg_check_modules(INPUT_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libzstd libxxhash)
 
+# Apart from the readers, so that the client library uploads exactly the files that they would open.
+restride_library(paths literal.cpp paths.cpp)
+target_link_libraries(restride_paths PUBLIC restride_core)
+
 restride_library(input
   array_source.cpp
   file_table.cpp
-  literal.cpp
   npy.cpp
   numbering.cpp
   open_input.cpp
   opening.cpp
-  paths.cpp
   raw.cpp
   tiff/chunk_table.cpp
   tiff/combine.cpp
@@ -35,7 +37,7 @@ restride_library(input
   tiff/stk.cpp
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
-  PUBLIC restride_core
+  PUBLIC restride_core restride_paths
   PRIVATE TIFF::TIFF pugixml::pugixml PkgConfig::INPUT_LIBRARIES)
 # Many small files that share their headers compile several times faster together.
 set_target_properties(restride_input PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)

@@ -102,6 +102,7 @@ struct Entry {
   Kind kind = Kind::kMissing;
   std::int64_t size = 0;
   std::int64_t modified_ns = 0;
+  std::uint64_t inode = 0;
 };
 
 struct Inspection {

@@ -1,0 +1,217 @@
+#include "client/lib/upload.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/box.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "formats/input/paths.h"
+#include "proto/conventions.h"
+#include "proto/messages.h"
+#include "proto/wire_text.h"
+
+namespace restride {
+namespace {
+
+/// Packs the parts' bytes end to end into messages.
+class DataWriter {
+ public:
+  DataWriter(Rpc& rpc, std::int64_t total, const std::function<void(double)>& on_progress)
+      : rpc_(rpc), total_(total), on_progress_(on_progress) {}
+
+  /// The next bytes of the upload, for the caller to fill: `wanted` or fewer, in whole `unit`s.
+  std::span<std::byte> next(std::int64_t wanted, std::int64_t unit = 1) {
+    if (buffer_ && used_ + unit > kCapacity) {
+      rpc_.write(take_frame());
+      on_progress_(static_cast<double>(sent_) / static_cast<double>(total_));
+    }
+    if (!buffer_) buffer_.reset(new std::byte[std::min(kCapacity, total_ - sent_)]);
+    const std::int64_t count = std::min(wanted, (kCapacity - used_) / unit * unit);
+    used_ += count;
+    return {buffer_.get() + used_ - count, static_cast<std::size_t>(count)};
+  }
+
+  void close() { rpc_.write_last(take_frame()); }
+
+ private:
+  static constexpr auto kCapacity = static_cast<std::int64_t>(kChunkBytes);
+
+  OutgoingFrame take_frame() {
+    const std::span<const std::byte> bytes(buffer_.get(), used_);
+    sent_ += std::exchange(used_, 0);
+    return upload_frame(bytes, std::move(buffer_));
+  }
+
+  Rpc& rpc_;
+  std::int64_t total_;
+  const std::function<void(double)>& on_progress_;
+  std::shared_ptr<std::byte[]> buffer_;
+  std::int64_t used_ = 0;
+  std::int64_t sent_ = 0;
+};
+
+void check_array(const ArrayView& array) {
+  const bool negative = std::ranges::any_of(array.shape, [](auto extent) { return extent < 0; });
+  if (array.shape.empty() || array.shape.size() > kMaxRank || negative ||
+      (!array.strides.empty() && array.strides.size() != array.shape.size()) ||
+      (array.data == nullptr && volume(array.shape) > 0)) {
+    fail(
+        ErrorCode::kInvalidRequest,
+        "an array needs data, 1 to {} extents that are not negative, and a stride for each or none",
+        kMaxRank);
+  }
+}
+
+bool is_first_axis_fastest(const ArrayView& array) {
+  return array.strides.size() > 1 && array.shape.front() > 1 &&
+         array.strides.front() == size_of(array.dtype);
+}
+
+std::string npy_prefix(const ArrayView& array, bool column_major) {
+  std::string extents;
+  for (const std::int64_t extent : array.shape) extents += fmt::format("{},", extent);
+  const std::string fields = fmt::format(
+      "{{'descr': '<{}{}', 'fortran_order': {}, 'shape': ({})}}\n", kind_of(array.dtype),
+      size_of(array.dtype), column_major ? "True" : "False", extents);
+  return fmt::format("\x93NUMPY\x01{}{}{}{}", '\0', static_cast<char>(fields.size() & 0xFF),
+                     static_cast<char>(fields.size() >> 8), fields);
+}
+
+template <std::size_t kSize>
+void gather_elements(std::span<std::byte> out, const std::byte* first, std::int64_t stride) {
+  for (std::int64_t index = 0; index < std::ssize(out) / std::int64_t{kSize}; ++index) {
+    std::memcpy(&out[index * kSize], first + index * stride, kSize);
+  }
+}
+
+void send_row(DataWriter& writer, const std::byte* first, std::int64_t count, std::int64_t stride,
+              std::int64_t element_size) {
+  for (std::int64_t done = 0; done < count;) {
+    const std::span<std::byte> out = writer.next((count - done) * element_size, element_size);
+    const std::byte* from = first + done * stride;
+    if (stride == element_size) {
+      std::memcpy(out.data(), from, out.size());
+    } else {
+      (element_size == 1   ? gather_elements<1>
+       : element_size == 2 ? gather_elements<2>
+       : element_size == 4 ? gather_elements<4>
+                           : gather_elements<8>)(out, from, stride);
+    }
+    done += std::ssize(out) / element_size;
+  }
+}
+
+void send_array(DataWriter& writer, const ArrayView& array, bool column_major) {
+  const std::string prefix = npy_prefix(array, column_major);
+  send_row(writer, reinterpret_cast<const std::byte*>(prefix.data()), std::ssize(prefix), 1, 1);
+  if (volume(array.shape) == 0) return;
+  const std::int64_t element_size = size_of(array.dtype);
+  Dims shape = Dims::of(array.shape);
+  Dims strides =
+      array.strides.empty() ? dense_strides(shape, element_size) : Dims::of(array.strides);
+  if (column_major) {
+    std::ranges::reverse(shape);
+    std::ranges::reverse(strides);
+  }
+  // The trailing axes that are evenly spaced make one row.
+  const std::int64_t stride = strides.back();
+  std::int64_t count = 1;
+  for (; !shape.empty() && strides.back() == count * stride; shape.pop_back(), strides.pop_back()) {
+    count *= shape.back();
+  }
+  Dims index(shape.size(), 0);
+  do {
+    send_row(writer, static_cast<const std::byte*>(array.data) + dot(index, strides), count, stride,
+             element_size);
+  } while (advance(index, shape));
+}
+
+void send_file(DataWriter& writer, const File& file, const std::string& path,
+               const FileStatus& planned) {
+  const auto check_unchanged = [&] {
+    if (file.status() == planned) return;
+    fail(ErrorCode::kInputChanged, "{} changed while it was being uploaded", path);
+  };
+  check_unchanged();
+  for (std::int64_t offset = 0; offset < planned.size;) {
+    const std::span<std::byte> out = writer.next(planned.size - offset);
+    file.read_at(offset, out);
+    offset += std::ssize(out);
+  }
+  check_unchanged();
+}
+
+}  // namespace
+
+UploadPlan::UploadPlan(const Inputs& inputs) {
+  *inputs_.mutable_stack() = to_wire(add_input(inputs.stack, "array"));
+  *inputs_.mutable_dark() = to_wire(add_input(inputs.dark, "dark"));
+  *inputs_.mutable_flat() = to_wire(add_input(inputs.flat, "flat"));
+}
+
+std::vector<std::string> UploadPlan::add_input(const Input& input, std::string_view role) {
+  if (!input.paths.empty() && !input.arrays.empty()) {
+    fail(ErrorCode::kInvalidRequest, "one input cannot have both paths and arrays");
+  }
+  if (!input.paths.empty()) {
+    for (const std::string& path : expand_inputs(*files_, input.paths, true).files) add_file(path);
+    for (const std::string& path : input.siblings) add_file(path);
+    return input.paths;
+  }
+  std::vector<std::string> names;
+  for (const ArrayView& array : input.arrays) {
+    check_array(array);
+    // Numbered, so that natural order is the caller's.
+    names.push_back(fmt::format("<{} {}>", role, names.size()));
+    const bool column_major = input.arrays.size() == 1 && is_first_axis_fastest(array);
+    const std::int64_t size = std::ssize(npy_prefix(array, column_major)) +
+                              checked_product(volume(array.shape), size_of(array.dtype));
+    parts_.push_back({names.back(), {.size = size}, &array, column_major});
+  }
+  return names;
+}
+
+void UploadPlan::add_file(const std::string& path) {
+  const FileStatus status = files_->status(path);
+  // Opening anything else throws the reason.
+  if (status.kind != FileStatus::Kind::kFile) files_->open(path);
+  const auto [entry, is_new] = by_key_.try_emplace(part_key(path), parts_.size());
+  if (is_new) {
+    parts_.push_back({path, status});
+  } else if (const Part& first = parts_[entry->second]; first.status.inode != status.inode) {
+    fail(ErrorCode::kAmbiguousInput,
+         "{} and {} are different files that an upload cannot tell apart", first.name, path);
+  }
+}
+
+void UploadPlan::send(Rpc& rpc, v1::ConvertStackRequest start,
+                      const std::function<void(double)>& on_progress) const {
+  constexpr std::size_t kBytesPerPart = 16;
+  *start.mutable_inputs() = inputs_;
+  v1::ConvertStackRequest message = std::move(start);
+  std::size_t listed = 0;
+  std::int64_t total = 0;
+  for (const Part& part : parts_) {
+    if (listed >= kPageBytes) {
+      rpc.write(frame_of(std::exchange(message, {})));
+      listed = 0;
+    }
+    v1::Part& announced = *message.add_parts();
+    announced.set_name(to_wire_text(part.name));
+    announced.set_size(part.status.size);
+    announced.set_role(v1::ROLE_REFERENCED);
+    listed += part.name.size() + kBytesPerPart;
+    total += part.status.size;
+  }
+  rpc.write(frame_of(message));
+
+  DataWriter writer(rpc, total, on_progress);
+  for (const Part& part : parts_) {
+    part.array != nullptr ? send_array(writer, *part.array, part.column_major)
+                          : send_file(writer, *files_->open(part.name), part.name, part.status);
+  }
+  writer.close();
+}
+
+}  // namespace restride

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "client/lib/rpc.h"
+#include "core/file_system.h"
+#include "restride/client.h"
+
+namespace restride {
+
+/// The files and arrays that a `convert` sends, under names that let the daemon find them as a
+/// local run would. It refers to the arrays in `inputs`.
+class UploadPlan {
+ public:
+  /// Throws what a local run would about missing files and empty folders.
+  explicit UploadPlan(const Inputs& inputs);
+
+  /// Sends `start` with the inputs filled in, then all parts, and closes that side of the call.
+  void send(Rpc& rpc, v1::ConvertStackRequest start,
+            const std::function<void(double)>& on_progress) const;
+
+ private:
+  struct Part {
+    std::string name;
+    FileStatus status;
+    /// Null for a file.
+    const ArrayView* array = nullptr;
+    bool column_major = false;
+  };
+
+  std::vector<std::string> add_input(const Input& input, std::string_view role);
+  void add_file(const std::string& path);
+
+  std::shared_ptr<const FileSystem> files_ = local_file_system();
+  v1::Inputs inputs_;
+  std::vector<Part> parts_;
+  /// Indexes into `parts_`.
+  std::unordered_map<std::string, std::size_t> by_key_;
+};
+
+}  // namespace restride
