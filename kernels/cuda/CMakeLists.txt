@@ -5,6 +5,9 @@ if(RESTRIDE_HAS_CUDA)
     compact.cu
     copy.cpp
     cuda_backend.cpp
+    decode/decode_plan.cpp
+    decode/finish_rows.cu
+    decode/lzw.cu
     fused.cu
     fused_plans.cpp
     move_plans.cpp

@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/block_launch.h"
 #include "kernels/cuda/compact.h"
+#include "kernels/cuda/decode/decode_plan.h"
 #include "kernels/cuda/moves.h"
 #include "kernels/cuda/slot_pool.h"
 #include "kernels/cuda/status.h"
@@ -27,7 +28,7 @@ class Range {
   ~Range() { nvtxRangePop(); }
 };
 
-/// Queues whatever turns the task's input into staged rows.
+/// Queues the upload of rows that need no decoding.
 void stage(const BlockTask& task, std::byte* staged, const Slot& slot) {
   const Range range("restride: upload");
   if (task.pitch == task.row_bytes || task.rows <= 1) {
@@ -37,6 +38,35 @@ void stage(const BlockTask& task, std::byte* staged, const Slot& slot) {
                           task.rows, cudaMemcpyHostToDevice, slot.stream()),
         "copy rows to the GPU");
 }
+
+/// Uploads a block's segments as they are stored, and decodes them into the staged rows.
+class SegmentDecoder {
+ public:
+  SegmentDecoder(DecodePlan plan, std::span<const std::byte> input, SlotRequest& request)
+      : plan_(std::move(plan)),
+        input_(input),
+        jobs_(request.add(std::ssize(plan_.jobs()))),
+        stored_(request.add(std::ssize(input))),
+        workspace_(request.add(plan_.workspace_bytes())) {}
+
+  void stage(std::byte* staged, Counters* counters, const Slot& slot) const {
+    const Range range("restride: upload and decode");
+    std::byte* memory = slot.memory();
+    slot.copy(memory + jobs_, plan_.jobs().data(), std::ssize(plan_.jobs()));
+    slot.copy(memory + stored_, input_.data(), std::ssize(input_));
+    plan_.launch(
+        {memory + jobs_, memory + stored_, memory + workspace_, staged, &counters->undecoded},
+        slot.stream());
+  }
+
+ private:
+  DecodePlan plan_;
+  std::span<const std::byte> input_;
+  /// Offsets in the slot.
+  std::int64_t jobs_;
+  std::int64_t stored_;
+  std::int64_t workspace_;
+};
 
 /// Turns a block's dense output into CSR parts, and downloads only what is kept.
 class Compactor {
@@ -111,19 +141,29 @@ class CudaProgram final : public Program {
     if (task.compaction) {
       compactor.emplace(*task.compaction, task.output_bytes, arithmetic_.output_type, request);
     }
+    std::optional<SegmentDecoder> decoder;
+    if (!task.segments.empty()) {
+      std::optional<DecodePlan> plan = DecodePlan::make(task);
+      if (!plan) return {.decoded = false};
+      decoder.emplace(std::move(*plan), task.input, request);
+    }
 
     const Slot slot(pool_, request);
     Operands operands = references(slot);
     operands.source = slot.memory() + staged;
     operands.target = in_place ? task.output : slot.memory() + output;
-    if (kernels.counts() || compactor) {
+    if (kernels.counts() || compactor || decoder) {
       operands.counters = reinterpret_cast<Counters*>(slot.memory() + counters);
       check(cudaMemsetAsync(operands.counters, 0, sizeof(Counters), slot.stream()),
             "clear GPU memory");
     }
     // The table is pageable, so it goes while the stream has nothing long to wait for.
     slot.copy(slot.memory() + table, kernels.table().data(), std::ssize(kernels.table()));
-    stage(task, slot.memory() + staged, slot);
+    if (decoder) {
+      decoder->stage(slot.memory() + staged, operands.counters, slot);
+    } else {
+      stage(task, slot.memory() + staged, slot);
+    }
     {
       const Range launching("restride: kernels");
       if (task.fill) {
@@ -160,7 +200,8 @@ class CudaProgram final : public Program {
       slot.copy(task.output, operands.target, task.output_bytes);
     }
     slot.wait();
-    return {.clipped = static_cast<std::int64_t>(counters.clipped),
+    return {.decoded = counters.undecoded == 0,
+            .clipped = static_cast<std::int64_t>(counters.clipped),
             .nans = static_cast<std::int64_t>(counters.nans),
             .kept = static_cast<std::int64_t>(counters.kept)};
   }
@@ -181,8 +222,8 @@ class CudaBackend final : public Backend {
     return round_up(row_bytes, kSlabPitch);
   }
 
-  bool can_decode(const Encoding& /*encoding*/, std::int64_t /*element_size*/) const override {
-    return false;
+  bool can_decode(const Encoding& encoding, std::int64_t element_size) const override {
+    return is_decodable(encoding, element_size);
   }
 
   bool writes_in_place(Placement placement) const override {

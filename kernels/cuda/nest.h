@@ -15,6 +15,7 @@ inline constexpr int kChunkBytes = 16;
 /// Bytes in the smallest unit that the card's memory writes without merging.
 inline constexpr int kSectorBytes = 32;
 inline constexpr int kWarpSize = 32;
+inline constexpr unsigned kWholeWarp = 0xffffffff;
 inline constexpr int kBlockThreads = 256;
 
 /// Divides numbers below 2^31 with one multiplication (Granlund and Montgomery).

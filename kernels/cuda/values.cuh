@@ -13,8 +13,6 @@ namespace restride::gpu {
 /// An element that is only moved.
 using Bits = std::uint64_t;
 
-inline constexpr unsigned kWholeWarp = 0xffffffff;
-
 /// The first `count` of a thread's elements exist; they start `at` and lie `step` apart.
 struct Strand {
   Offsets at;

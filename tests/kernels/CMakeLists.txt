@@ -2,3 +2,8 @@ find_package(hwy REQUIRED)
 
 restride_test(kernels backend_test.cpp cases.cpp oracle.cpp)
 target_link_libraries(kernels_test PRIVATE restride_cpu restride_cuda hwy::hwy)
+
+if(RESTRIDE_HAS_CUDA)
+  target_sources(kernels_test PRIVATE decode_test.cpp segments.cpp)
+  target_link_libraries(kernels_test PRIVATE restride_strips)
+endif()

@@ -1,0 +1,147 @@
+#include "kernels/cuda/decode/decode_plan.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace restride::gpu {
+namespace {
+
+// The kernels count a segment's bits and decoded bytes in 32 bits, with room to look ahead.
+constexpr std::int64_t kMaxStoredBytes = 240 << 20;
+constexpr std::int64_t kMaxDecodedBytes = std::int64_t{1} << 31;
+
+/// The stored size of a piece that fills the string table.
+constexpr std::int64_t kFullPieceBytes = 5400;
+/// Encoders that keep to 9-bit codes make the shortest pieces. A stream of shorter ones would only
+/// keep the GPU waiting.
+constexpr std::int64_t kShortPieceBytes = 256;
+constexpr std::int64_t kSparePieces = 8;
+/// One thread block ends a stream of this many pieces about as soon as a survey would let several.
+constexpr std::int64_t kFewPieces = 3;
+/// Thread blocks that keep any card busy.
+constexpr std::int64_t kEnoughBlocks = 2048;
+/// A piece of a flat image decodes to megabytes, which several blocks share.
+constexpr std::int64_t kSliceBytes = 512 << 10;
+constexpr std::int64_t kMaxSlices = 8;
+
+bool keeps_within(const EncodedSegment& segment) {
+  const Window& keep = segment.keep;
+  return keep.first_row >= 0 && keep.rows > 0 && keep.row_step > 0 &&
+         keep.last_row() < segment.rows && keep.first_column >= 0 && keep.columns > 0 &&
+         keep.first_column + keep.columns <= segment.columns;
+}
+
+bool lies_within(const EncodedSegment& segment, const BlockTask& task) {
+  const std::int64_t size = segment.element_size;
+  const std::int64_t staged_end =
+      segment.staged_offset + (segment.keep.rows - 1) * task.pitch + segment.keep.columns * size;
+  return segment.input_offset >= 0 && segment.byte_count >= 0 &&
+         round_up(segment.input_offset + segment.byte_count, 4) <= std::ssize(task.input) &&
+         segment.staged_offset >= 0 && ((segment.staged_offset | task.pitch) & (size - 1)) == 0 &&
+         staged_end <= task.rows * task.pitch;
+}
+
+}  // namespace
+
+bool is_decodable(const Encoding& encoding, std::int64_t element_size) {
+  if (encoding.codec == Codec::kZeros) return true;
+  if (encoding.codec == Codec::kOther) return false;
+  if (encoding.bits == 8 * element_size) {
+    return encoding.predictor == 1 || (encoding.predictor == 2 && encoding.samples > 0);
+  }
+  return encoding.predictor == 1 && element_size <= 2 && encoding.bits > 0 &&
+         encoding.bits < 8 * element_size;
+}
+
+std::optional<DecodePlan> DecodePlan::make(const BlockTask& task) {
+  DecodePlan plan;
+  plan.pitch_ = task.pitch;
+  plan.jobs_.reserve(task.segments.size());
+  for (const EncodedSegment& segment : task.segments) {
+    if (!plan.add(segment, task)) return std::nullopt;
+  }
+  return plan;
+}
+
+bool DecodePlan::add(const EncodedSegment& segment, const BlockTask& task) {
+  // One stray access would end the CUDA context for every client.
+  if (!keeps_within(segment) || !lies_within(segment, task)) {
+    fail(ErrorCode::kInternal, "a segment lies outside its block");
+  }
+  if (!is_decodable(segment.encoding, segment.element_size)) return false;
+  Encoding encoding = segment.encoding;
+  if (encoding.codec == Codec::kZeros) {
+    encoding = {.codec = Codec::kZeros,
+                .bits = static_cast<std::uint8_t>(8 * segment.element_size)};
+  }
+  const Window& keep = segment.keep;
+  const std::int64_t row_bytes = ceil_div(checked_product(segment.columns, encoding.bits), 8);
+  const std::int64_t decoded_bytes = checked_product(segment.rows, row_bytes);
+  if (segment.byte_count > kMaxStoredBytes || segment.columns > kMaxDecodedBytes ||
+      decoded_bytes > kMaxDecodedBytes ||
+      (encoding.codec == Codec::kNone && segment.byte_count < decoded_bytes)) {
+    return false;
+  }
+
+  const auto narrow = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
+  SegmentJob job{.input_offset = segment.input_offset,
+                 .staged_offset = segment.staged_offset,
+                 .rows_offset = segment.input_offset + keep.first_row * row_bytes,
+                 .byte_count = narrow(segment.byte_count),
+                 .decoded_bytes = narrow(decoded_bytes),
+                 .wanted_begin = narrow(keep.first_row * row_bytes),
+                 .wanted_end = narrow((keep.last_row() + 1) * row_bytes),
+                 .kept_rows = narrow(keep.rows),
+                 .kept_row_stride = narrow(std::min(keep.row_step, segment.rows) * row_bytes),
+                 .first_column = narrow(keep.first_column),
+                 .kept_columns = narrow(keep.columns),
+                 .encoding = encoding,
+                 .element_size = static_cast<std::uint8_t>(segment.element_size)};
+  if (encoding.codec == Codec::kLzw) add_lzw(job, std::ssize(task.segments));
+  kept_rows_ += keep.rows;
+  jobs_.push_back(job);
+  return true;
+}
+
+void DecodePlan::add_lzw(SegmentJob& job, std::int64_t job_count) {
+  job.rows_offset = expanded_bytes_;
+  expanded_bytes_ += round_up(job.wanted_end - job.wanted_begin, 16);
+  job.max_pieces = job.byte_count / kShortPieceBytes + kSparePieces;
+
+  const std::int64_t likely_pieces = job.byte_count / kFullPieceBytes + 1;
+  const std::int64_t slices =
+      std::min(job.decoded_bytes / likely_pieces / kSliceBytes + 1, kMaxSlices);
+  const std::int64_t workers = std::min(likely_pieces * slices, ceil_div(kEnoughBlocks, job_count));
+  const bool is_shared = workers > 1 && (likely_pieces > kFewPieces || slices > 1);
+  workers_ = std::max(workers_, is_shared ? workers : 1);
+  if (!is_shared) return;
+  job.slices = static_cast<std::uint8_t>(std::min(slices, workers));
+  job.first_piece = static_cast<std::uint32_t>(pieces_);
+  pieces_ += job.max_pieces;
+}
+
+std::int64_t DecodePlan::workspace_bytes() const {
+  return expanded_bytes_ + jobs_.size() * sizeof(PieceQueue) + pieces_ * sizeof(LzwPiece);
+}
+
+void DecodePlan::launch(const DecodeBuffers& buffers, cudaStream_t stream) const {
+  if (jobs_.empty()) return;
+  auto* queues = reinterpret_cast<PieceQueue*>(buffers.workspace + expanded_bytes_);
+  const std::int64_t mean_rows = ceil_div(kept_rows_, std::ssize(jobs_));
+  const DecodeArguments arguments{.jobs = reinterpret_cast<const SegmentJob*>(buffers.jobs),
+                                  .job_count = static_cast<std::uint32_t>(jobs_.size()),
+                                  .warps_per_job = static_cast<std::uint32_t>(mean_rows),
+                                  .input = reinterpret_cast<const std::uint8_t*>(buffers.input),
+                                  .queues = queues,
+                                  .pieces = reinterpret_cast<LzwPiece*>(queues + jobs_.size()),
+                                  .expanded = reinterpret_cast<std::uint8_t*>(buffers.workspace),
+                                  .staged = reinterpret_cast<std::uint8_t*>(buffers.staged),
+                                  .pitch = pitch_,
+                                  .failed = buffers.failed};
+  if (pieces_ > 0) launch_survey(arguments, stream);
+  if (workers_ > 0) launch_expansion(arguments, workers_, stream);
+  launch_finish(arguments, stream);
+}
+
+}  // namespace restride::gpu

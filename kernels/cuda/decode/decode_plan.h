@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/backend.h"
+#include "kernels/cuda/decode/launch.h"
+
+namespace restride::gpu {
+
+/// Whether the GPU's decoder takes such segments.
+bool is_decodable(const Encoding& encoding, std::int64_t element_size);
+
+/// Device memory. `input` and `workspace` are aligned to 16 bytes.
+struct DecodeBuffers {
+  /// A copy of `DecodePlan::jobs`.
+  const std::byte* jobs = nullptr;
+  /// A copy of the task's input.
+  const std::byte* input = nullptr;
+  std::byte* workspace = nullptr;
+  std::byte* staged = nullptr;
+  /// Set to 1 when a stream is damaged or left to the host, and otherwise untouched.
+  std::uint32_t* failed = nullptr;
+};
+
+/// The launches that decode one block's segments into its staged rows.
+class DecodePlan {
+ public:
+  /// Nothing when the host must decode the block. Needs no GPU.
+  static std::optional<DecodePlan> make(const BlockTask& task);
+
+  std::span<const std::byte> jobs() const { return std::as_bytes(std::span(jobs_)); }
+  std::int64_t workspace_bytes() const;
+
+  void launch(const DecodeBuffers& buffers, cudaStream_t stream) const;
+
+ private:
+  DecodePlan() = default;
+  bool add(const EncodedSegment& segment, const BlockTask& task);
+  void add_lzw(SegmentJob& job, std::int64_t job_count);
+
+  std::vector<SegmentJob> jobs_;
+  std::int64_t pitch_ = 0;
+  std::int64_t kept_rows_ = 0;
+  std::int64_t expanded_bytes_ = 0;
+  std::int64_t pieces_ = 0;
+  /// Thread blocks for each LZW stream; 0 when there is none.
+  std::int64_t workers_ = 0;
+};
+
+}  // namespace restride::gpu

@@ -1,0 +1,173 @@
+// The GPU's decoder against libtiff.
+
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "tests/kernels/gpu.h"
+#include "tests/kernels/segments.h"
+
+namespace restride::test {
+namespace {
+
+constexpr Encoding kCamera{.codec = Codec::kLzw, .predictor = 2, .bits = 16};
+
+Picture any_picture(Random& random) {
+  return random.pick({Picture::kNoise, Picture::kDim, Picture::kFlat, Picture::kPatches});
+}
+
+class Decoder : public testing::Test {
+ protected:
+  void SetUp() override {
+    const Gpu gpu = Gpu::open();
+    if (!gpu.backend) GTEST_SKIP() << gpu.why_not;
+    backend = gpu.backend;
+  }
+
+  template <typename Check>
+  static void for_seeds(int cases, Check check, int first_seed = 0) {
+    for (int seed = first_seed; seed < first_seed + scaled_cases(cases) && !HasFailure(); ++seed) {
+      SCOPED_TRACE("seed " + std::to_string(seed));
+      Random random(seed);
+      check(random);
+    }
+  }
+
+  /// Whether the GPU took the block. Whatever it takes must be what libtiff gives.
+  bool accepts(Random& random, const std::vector<StoredSegment>& segments) {
+    const auto results = decode_block(*backend, random, segments);
+    for (std::size_t index = 0; results && index < segments.size(); ++index) {
+      const StripFormat& format = segments[index].format;
+      EXPECT_TRUE((*results)[index] == segments[index].expected)
+          << "segment " << index << ": " << format.rows << " x " << format.columns << " of "
+          << +format.encoding.bits << " bits, predictor " << +format.encoding.predictor
+          << (segments[index].expected ? "" : ", which libtiff refuses");
+    }
+    return results.has_value();
+  }
+
+  void check_mixed_block(Random& random) {
+    std::vector<StoredSegment> segments(random.between(1, 12));
+    for (StoredSegment& segment : segments) {
+      StripFormat format = any_format(random, random.pick({100, 10'000, 100'000}));
+      format.encoding.codec = random.pick({Codec::kLzw, Codec::kLzw, Codec::kNone, Codec::kZeros});
+      segment = store_picture(random, format, any_picture(random));
+      EXPECT_TRUE(backend->can_decode(format.encoding, segment.element_size()));
+    }
+    EXPECT_TRUE(accepts(random, segments));
+  }
+
+  std::shared_ptr<Backend> backend;
+};
+
+TEST_F(Decoder, TakesEveryFormatInOneBlock) {
+  for_seeds(300, [&](Random& random) { check_mixed_block(random); });
+}
+
+TEST_F(Decoder, TakesOneStripPerFrame) {
+  for_seeds(4, [&](Random& random) {
+    for (const Picture picture :
+         {Picture::kNoise, Picture::kDim, Picture::kFlat, Picture::kPatches}) {
+      StripFormat format{kCamera, picture == Picture::kFlat ? 2048 : 600, 2048};
+      format.encoding.predictor = random.pick<std::uint8_t>({1, 2});
+      EXPECT_TRUE(accepts(random, {store_picture(random, format, picture)}));
+    }
+  });
+}
+
+TEST_F(Decoder, TakesThousandsOfStrips) {
+  for_seeds(2, [&](Random& random) {
+    std::vector<StoredSegment> segments(scaled_cases(3000));
+    for (StoredSegment& segment : segments) {
+      const StripFormat format{kCamera, random.one_in(50) ? 40 : 2, 1001};
+      segment = store_picture(random, format, any_picture(random));
+    }
+    EXPECT_TRUE(accepts(random, segments));
+  });
+}
+
+TEST_F(Decoder, RunsFromManyThreads) {
+  std::vector<std::jthread> threads;
+  for (int thread = 1; thread <= 8; ++thread) {
+    threads.emplace_back([=, this] {
+      for_seeds(
+          10, [&](Random& random) { check_mixed_block(random); }, 1000 * thread);
+    });
+  }
+}
+
+TEST_F(Decoder, TakesAnySpacingOfClearCodesWithOrWithoutAnEndCode) {
+  for_seeds(150, [&](Random& random) {
+    const std::int64_t usual = random.pick({253, 254, 255, 766, 1790, 3836, 3838, 4093});
+    std::vector<std::int64_t> pieces(random.pick({1, 2, 5, 20}), usual);
+    for (std::size_t index = 1; index < pieces.size(); ++index) {
+      if (random.one_in(6)) pieces[index] = random.pick({0L, 1L, random.between(2, 4000)});
+    }
+    EXPECT_TRUE(accepts(random, {store_codes(random, pieces, random.one_in(2))}));
+  });
+}
+
+TEST_F(Decoder, NeverMisreadsAFullTableWithNoClearCode) {
+  for_seeds(40, [&](Random& random) {
+    std::vector<std::int64_t> pieces(random.between(1, 6), 3836);
+    pieces[random.between(0, std::ssize(pieces) - 1)] = random.pick({4094, 4095, 4862, 6000});
+    accepts(random, {store_codes(random, pieces, true)});
+  });
+}
+
+TEST_F(Decoder, NeverTrustsAWrongGuessAtTheClearCodes) {
+  // Pieces of 100 and 99 codes take as many bits as one of 200, with their Clear codes.
+  std::vector<std::int64_t> pieces(120, 200);
+  pieces[50] = 100;
+  pieces[51] = 99;
+  for_seeds(5, [&](Random& random) { accepts(random, {store_codes(random, pieces, true)}); });
+}
+
+TEST_F(Decoder, AgreesWithLibtiffOnDamagedStreams) {
+  for_seeds(1500, [&](Random& random) {
+    const StripFormat format = any_format(random, random.pick({300, 20'000, 80'000}));
+    StoredSegment segment = store_picture(random, format, any_picture(random));
+    Bytes& stored = segment.stored;
+    for (std::int64_t changes = random.between(1, 3); changes > 0 && !stored.empty(); --changes) {
+      const std::int64_t last = std::ssize(stored) - 1;
+      const std::int64_t at = random.pick(
+          {random.between(0, last), random.between(0, last), std::max(0L, last - changes), 0L});
+      const auto noise = static_cast<std::byte>(random.bits());
+      const std::int64_t kind = random.between(0, 5);
+      if (kind <= 1) stored[at] ^= static_cast<std::byte>(1 << random.between(0, 7));
+      if (kind == 2) std::fill_n(stored.begin() + at, std::min(last - at, 50L), noise);
+      if (kind == 3) stored.resize(at);
+      if (kind == 4) stored.insert(stored.end(), random.between(1, 9000), noise);
+      if (kind == 5) stored.erase(stored.begin() + at);
+    }
+    consult_libtiff(segment);
+    const bool was_accepted = accepts(random, {segment});
+    if (!segment.expected) {
+      EXPECT_FALSE(was_accepted);
+    }
+  });
+}
+
+TEST_F(Decoder, LeavesTheRestToTheHost) {
+  Random random(0);
+  StoredSegment old_style = store_picture(random, {kCamera, 40, 1000}, Picture::kNoise);
+  old_style.stored[0] = std::byte{0};
+  old_style.stored[1] |= std::byte{1};
+  EXPECT_FALSE(accepts(random, {old_style}));
+
+  StoredSegment cut_off = store_picture(random, {{.bits = 12}, 4, 100}, Picture::kNoise);
+  cut_off.stored.pop_back();
+  EXPECT_FALSE(accepts(random, {cut_off}));
+
+  std::vector<std::int64_t> only_clear_codes(100'000, 0);
+  only_clear_codes.back() = 10;
+  EXPECT_FALSE(accepts(random, {store_codes(random, only_clear_codes, true)}));
+
+  EXPECT_FALSE(backend->can_decode({.codec = Codec::kOther, .bits = 16}, 2));
+  EXPECT_FALSE(backend->can_decode({.codec = Codec::kLzw, .predictor = 3, .bits = 32}, 4));
+  EXPECT_FALSE(backend->can_decode({.codec = Codec::kLzw, .predictor = 2, .bits = 12}, 2));
+  EXPECT_FALSE(backend->can_decode({.codec = Codec::kLzw, .bits = 24}, 4));
+}
+
+}  // namespace
+}  // namespace restride::test
