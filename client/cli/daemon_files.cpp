@@ -1,0 +1,44 @@
+#include "client/cli/daemon_files.h"
+
+#include <filesystem>
+
+#include "core/fail.h"
+
+namespace restride::cli {
+namespace {
+
+FileStatus status_from(const Entry& entry) {
+  FileStatus::Kind kind = FileStatus::Kind::kOther;
+  if (entry.kind == Entry::Kind::kMissing) kind = FileStatus::Kind::kMissing;
+  if (entry.kind == Entry::Kind::kFile) kind = FileStatus::Kind::kFile;
+  if (entry.kind == Entry::Kind::kFolder) kind = FileStatus::Kind::kFolder;
+  return {kind, entry.size, entry.modified_ns, entry.inode};
+}
+
+}  // namespace
+
+FileStatus DaemonFiles::status(const std::string& path) const {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = listed_.find(path); found != listed_.end()) return found->second;
+  }
+  return status_from(client_.status(path));
+}
+
+std::shared_ptr<const File> DaemonFiles::open(const std::string& path) const {
+  fail(ErrorCode::kPermissionDenied, "only the daemon can open {}", path);
+}
+
+std::vector<std::string> DaemonFiles::list(const std::string& folder) const {
+  const std::vector<Entry> entries = client_.list(folder);
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  const std::scoped_lock lock(mutex_);
+  for (const Entry& entry : entries) {
+    listed_[std::filesystem::path(folder) / entry.name] = status_from(entry);
+    names.push_back(entry.name);
+  }
+  return names;
+}
+
+}  // namespace restride::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "restride/request.h"
+
+// The values of flags. Each parser throws kInvalidRequest saying what it expected. Axis letters may
+// be given in either case.
+namespace restride::cli {
+
+std::int64_t parse_integer(std::string_view text,
+                           std::int64_t least = std::numeric_limits<std::int64_t>::min(),
+                           std::int64_t most = std::numeric_limits<std::int64_t>::max());
+
+/// "-5", "1e-3", "nan".
+double parse_number(std::string_view text);
+
+char parse_axis(std::string_view text);
+
+/// "YIX" or "Y,I,X".
+std::string parse_order(std::string_view text);
+
+/// "I=0:100:2,Y=::-1,C=1".
+Selection parse_selection(std::string_view text);
+
+/// "Y=2,X=2".
+std::vector<AxisSize> parse_axis_sizes(std::string_view text);
+
+/// "T,Z=5,C=2": a size that is left out becomes 0.
+std::vector<AxisSize> parse_regrouping(std::string_view text);
+
+/// "100,540,512".
+std::vector<std::int64_t> parse_shape(std::string_view text);
+
+/// "I=16,Y=256", or "16,256,256" with every axis 0.
+std::vector<AxisSize> parse_chunks(std::string_view text);
+
+struct Shard {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+};
+
+/// "0/4".
+Shard parse_shard(std::string_view text);
+
+}  // namespace restride::cli

@@ -1,0 +1,81 @@
+#include "client/cli/target.h"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "core/fail.h"
+#include "core/job.h"
+#include "core/text.h"
+#include "formats/output/staged_output.h"
+
+namespace restride::cli {
+
+const std::string& output_path(const Invocation& invocation) {
+  if (invocation.output.path.empty()) fail(ErrorCode::kInvalidRequest, "-o PATH is required");
+  return invocation.output.path;
+}
+
+Target make_target(const Invocation& invocation, const std::string& path, const Format& format) {
+  Target target{invocation.request, invocation.output};
+  target.output.path = path;
+  target.output.format = &format;
+  target.request.default_order = format.default_order;
+  target.request.layout = invocation.layout.value_or(format.default_layout);
+  check_request(target.request);
+  check_format(target.output, target.request);
+  return target;
+}
+
+void ProtectedFiles::add(std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    struct stat facts {};
+    if (::stat(path.c_str(), &facts) == 0) identities_.emplace(facts.st_dev, facts.st_ino);
+  }
+}
+
+void ProtectedFiles::check(const std::string& output) const {
+  struct stat facts {};
+  if (::stat(output.c_str(), &facts) != 0) return;
+  if (identities_.contains({facts.st_dev, facts.st_ino})) {
+    fail(ErrorCode::kAlreadyExists, "{} is an input, and an input is never overwritten", output);
+  }
+  if (!S_ISDIR(facts.st_mode)) return;
+  for (const auto& entry : std::filesystem::directory_iterator(output)) {
+    if (!entry.is_symlink()) check(entry.path());
+  }
+}
+
+void check_output(const OutputOptions& output, Stack& stack, const Route& route) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(output.path, ignored) || is_stream(output.path)) return;
+  // A daemon's paths count too, since it may see the same file system.
+  ProtectedFiles inputs;
+  inputs.add(stack.info().files);
+  for (const StackInfo& reference : route.references()) inputs.add(reference.files);
+  inputs.check(output.path);
+  refuse_existing(output);
+}
+
+std::int64_t size_of(const ResultInfo& result) {
+  std::int64_t bytes = 0;
+  for (const ArrayInfo& array : result.arrays) {
+    if (array.byte_count == kUnknownExtent) {
+      return checked_product(volume(result.shape), size_of(array.dtype));
+    }
+    bytes += array.byte_count;
+  }
+  return bytes;
+}
+
+std::string format_result(const ResultInfo& result) {
+  const ArrayInfo& first = result.arrays.at(0);
+  std::string shape = format_axes(result.axes, result.shape);
+  if (result.shape.empty()) shape = "scalar";
+  if (result.pack == Packing::kRagged) shape = format_shape(result.shape) + " ragged items";
+  if (result.pack == Packing::kCsr) shape = "CSR (" + format_shape(result.shape) + ")";
+  return fmt::format("{} {}, {}{}", name_of(first.dtype), shape, format_bytes(size_of(result)),
+                     first.byte_count == kUnknownExtent ? " if dense" : "");
+}
+
+}  // namespace restride::cli
