@@ -143,57 +143,102 @@ void tabulate(Odometer& odometer, std::int64_t Offsets::*array, std::span<std::i
 
 /// Goes through a padded tile, so that each cache line of either array is visited once. Rows at a
 /// power-of-two pitch would otherwise evict each other before they are used up.
-void move_by_transposing(Move& move, std::size_t source_axis, const MoveKernels* kernels) {
-  const std::int64_t size = move.size;
-  const bool streams = volume_of(move.loops) * size >= kStreamedBytes;
+class Transposer {
+ public:
+  /// `rows` are contiguous in the target, and `columns` evenly spaced in the source.
+  Transposer(const Loops& rows, const Loops& columns, std::int64_t size, bool is_large)
+      : rows_(rows),
+        columns_(columns),
+        size_(size),
+        height_(volume_of(rows)),
+        width_(volume_of(columns)),
+        streams_(is_large && height_ * size >= kLongRun) {}
+
+  Transposer(const Transposer&) = delete;
+  Transposer& operator=(const Transposer&) = delete;
+  ~Transposer() {
+    if (streams_) hwy::FlushStream();
+  }
+
+  void run(const std::byte* source, std::byte* target) {
+    const std::int64_t tile_height = kTileWriteBytes / size_;
+    const std::int64_t tile_width = kTileReadBytes / size_;
+    const std::int64_t overlap = streams_ && splits_lines(target) ? ceil_div(kCacheLine, size_) : 0;
+    Odometer row_walk(rows_);
+    Odometer column_walk(columns_);
+    for (std::int64_t top = 0; top < height_; top += tile_height) {
+      const std::int64_t own = std::min(tile_height, height_ - top);
+      const auto from = std::span(source_rows_).first(std::min(own + overlap, height_ - top));
+      tabulate(row_walk, &Offsets::source, from.first(own));
+      Odometer ahead = row_walk;
+      tabulate(ahead, &Offsets::source, from.subspan(own));
+      const std::int64_t filled_bytes = std::ssize(from) * size_;
+      const TileRows tile{tile_, round_up(filled_bytes, kCacheLine) | kCacheLine, own * size_,
+                          filled_bytes, top > 0 && overlap > 0};
+
+      for (std::int64_t left = 0; left < width_; left += tile_width) {
+        const auto to = std::span(target_rows_).first(std::min(tile_width, width_ - left));
+        tabulate(column_walk, &Offsets::target, to);
+        fill(source + left * columns_.back().source, from, std::ssize(to), tile.pitch);
+        drain(tile, target + top * size_, to);
+      }
+    }
+  }
+
+ private:
+  /// Room for an overlap, its rounding up and the padding.
+  static constexpr std::int64_t kMaxPitch = kTileWriteBytes + 3 * kCacheLine;
+
+  static std::byte* thread_tile() {
+    thread_local std::vector<std::byte> storage(kTileReadBytes * kMaxPitch + kCacheLine);
+    return storage.data() + bytes_to_line(storage.data());
+  }
+
+  bool splits_lines(const std::byte* target) const {
+    return bytes_to_line(target) != 0 || kCacheLine % size_ != 0 ||
+           std::ranges::any_of(columns_,
+                               [](const Loop& loop) { return loop.target % kCacheLine != 0; });
+  }
+
+  void fill(const std::byte* source, std::span<const std::int64_t> rows, std::int64_t columns,
+            std::int64_t pitch) const {
+    const std::int64_t step = columns_.back().source;
+    if (kernels_ != nullptr && step == size_) {
+      return kernels_->transpose(source, rows, columns, tile_, pitch);
+    }
+    const auto gather = gather_for(size_);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      gather(source + rows[row], tile_ + row * size_, {columns, step, pitch}, size_);
+    }
+  }
+
+  void drain(const TileRows& tile, std::byte* target, std::span<const std::int64_t> rows) const {
+    if (streams_) return stream_rows(tile, target, rows);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      std::memcpy(target + rows[row], tile.data + row * tile.pitch, tile.own_bytes);
+    }
+  }
+
+  const Loops& rows_;
+  const Loops& columns_;
+  std::int64_t size_;
+  std::int64_t height_;
+  std::int64_t width_;
+  bool streams_;
+  const MoveKernels* kernels_ = move_kernels(size_);
+  std::byte* tile_ = thread_tile();
+  std::array<std::int64_t, kTileWriteBytes + kCacheLine> source_rows_;
+  std::array<std::int64_t, kTileReadBytes> target_rows_;
+};
+
+void move_by_transposing(Move& move, std::size_t source_axis) {
+  const bool is_large = volume_of(move.loops) * move.size >= kStreamedBytes;
   const Loop written = move.take(move.loops.size() - 1);
   const Loop read = move.ascending(move.take(source_axis));
   const Loops rows = take_run(move, written, &Loop::target, kTileWriteBytes);
   const Loops columns = take_run(move, read, &Loop::source, kTileReadBytes);
-  const std::int64_t height = volume_of(rows);
-  const std::int64_t width = volume_of(columns);
-  const std::int64_t tile_height = std::min(height, kTileWriteBytes / size);
-  const std::int64_t tile_width = std::min(width, kTileReadBytes / size);
-  const std::int64_t pitch = round_up(tile_height * size, kCacheLine) | kCacheLine;
-
-  thread_local std::vector<std::byte> storage;
-  storage.resize(std::max<std::size_t>(storage.size(), tile_width * pitch + kCacheLine));
-  std::byte* tile =
-      storage.data() + (-reinterpret_cast<std::uintptr_t>(storage.data()) % kCacheLine);
-  std::array<std::int64_t, kTileWriteBytes> source_rows;
-  std::array<std::int64_t, kTileReadBytes> target_rows;
-  Odometer row_walk(rows);
-  Odometer column_walk(columns);
-  const auto gather = gather_for(size);
-
-  move.for_each([&](const std::byte* source, std::byte* target) {
-    for (std::int64_t top = 0; top < height; top += tile_height) {
-      const auto from = std::span(source_rows).first(std::min(tile_height, height - top));
-      tabulate(row_walk, &Offsets::source, from);
-      for (std::int64_t left = 0; left < width; left += tile_width) {
-        const auto to = std::span(target_rows).first(std::min(tile_width, width - left));
-        tabulate(column_walk, &Offsets::target, to);
-        const std::byte* corner = source + left * read.source;
-        if (kernels != nullptr && read.source == size) {
-          kernels->transpose(corner, from, std::ssize(to), tile, pitch);
-        } else {
-          for (std::int64_t row = 0; row < std::ssize(from); ++row) {
-            gather(corner + from[row], tile + row * size, {std::ssize(to), read.source, pitch},
-                   size);
-          }
-        }
-        const std::int64_t row_bytes = std::ssize(from) * size;
-        if (streams && row_bytes >= kLongRun) {
-          stream_rows(tile, pitch, row_bytes, target + top * size, to);
-        } else {
-          for (std::size_t column = 0; column < to.size(); ++column) {
-            std::memcpy(target + top * size + to[column], tile + column * pitch, row_bytes);
-          }
-        }
-      }
-    }
-  });
-  if (streams) hwy::FlushStream();
+  Transposer transposer(rows, columns, move.size, is_large);
+  move.for_each([&](const std::byte* from, std::byte* to) { transposer.run(from, to); });
 }
 
 Move plan_move(const std::byte* source, std::byte* target, const Loops& loops, std::int64_t size) {
@@ -226,7 +271,7 @@ void move_elements(const std::byte* source, std::byte* target, const Loops& loop
       if (kernels != nullptr && move_by_weaving(move, source_axis, *kernels)) return;
       const bool writes_short_runs =
           inner.extent * move.size < kShortLoop * 2 && source_axis + 2 == move.loops.size();
-      if (!writes_short_runs) return move_by_transposing(move, source_axis, kernels);
+      if (!writes_short_runs) return move_by_transposing(move, source_axis);
     } else if (kernels != nullptr && inner.source == -move.size && inner.extent >= kShortLoop) {
       move.loops.pop_back();
       return move.for_each(

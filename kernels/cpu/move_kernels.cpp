@@ -78,29 +78,41 @@ HWY_INLINE void transpose_squares(D tag, const std::byte* source, const std::int
     }
   }
 }
+
+/// Returns false when the tile is smaller than the vectors' squares.
+template <typename D>
+HWY_INLINE bool transpose_vectors(D tag, const std::byte* source,
+                                  std::span<const std::int64_t> rows, std::int64_t columns,
+                                  std::byte* tile, std::int64_t tile_pitch) {
+  constexpr std::int64_t kBytes = kSize<hn::TFromD<D>>;
+  constexpr std::int64_t kSide = 16 / kBytes;
+  constexpr std::int64_t kLanes = hn::MaxLanes(D());
+  const std::int64_t height = std::ssize(rows);
+  if (height < kSide || columns < kLanes) return false;
+  // The last squares overlap their neighbours, so there are no scalar edges.
+  for (std::int64_t top = 0; top < height; top += kSide) {
+    const std::int64_t row = HWY_MIN(top, height - kSide);
+    for (std::int64_t left = 0; left < columns; left += kLanes) {
+      const std::int64_t column = HWY_MIN(left, columns - kLanes);
+      transpose_squares(tag, source + column * kBytes, rows.data() + row,
+                        tile + column * tile_pitch + row * kBytes, tile_pitch);
+    }
+  }
+  return true;
+}
 #endif
 
 template <typename T>
 void transpose_rows(const std::byte* source, std::span<const std::int64_t> rows,
                     std::int64_t columns, std::byte* tile, std::int64_t tile_pitch) {
-  const std::int64_t height = std::ssize(rows);
 #if HWY_TARGET != HWY_SCALAR && !HWY_HAVE_SCALABLE
-  constexpr std::int64_t kSide = 16 / kSize<T>;
-  const hn::CappedTag<T, 2 * kSide> tag;
-  constexpr std::int64_t kLanes = hn::MaxLanes(tag);
-  if (height >= kSide && columns >= kLanes) {
-    // The last squares overlap their neighbours, so there are no scalar edges.
-    for (std::int64_t top = 0; top < height; top += kSide) {
-      const std::int64_t row = HWY_MIN(top, height - kSide);
-      for (std::int64_t left = 0; left < columns; left += kLanes) {
-        const std::int64_t column = HWY_MIN(left, columns - kLanes);
-        transpose_squares(tag, source + column * kSize<T>, rows.data() + row,
-                          tile + column * tile_pitch + row * kSize<T>, tile_pitch);
-      }
-    }
+  const hn::CappedTag<T, 32 / sizeof(T)> two_squares;
+  if (transpose_vectors(two_squares, source, rows, columns, tile, tile_pitch) ||
+      transpose_vectors(hn::Full128<T>(), source, rows, columns, tile, tile_pitch)) {
     return;
   }
 #endif
+  const std::int64_t height = std::ssize(rows);
   for (std::int64_t row = 0; row < height; ++row) {
     const std::byte* from = source + rows[row];
     for (std::int64_t column = 0; column < columns; ++column) {
@@ -163,20 +175,22 @@ void deinterleave_row(const std::byte* source, std::byte* target, std::int64_t p
   }
 }
 
-void stream_whole_lines(const std::byte* tile, std::int64_t tile_pitch, std::int64_t row_bytes,
-                        std::byte* target, std::span<const std::int64_t> rows) {
+void stream_whole_lines(const TileRows& tile, std::byte* target,
+                        std::span<const std::int64_t> rows) {
   const hn::CappedTag<std::uint32_t, kCacheLine / 4> tag;
+  const std::byte* from = tile.data;
   for (const std::int64_t row : rows) {
     std::byte* to = target + row;
-    const std::int64_t to_line = -reinterpret_cast<std::uintptr_t>(to) % kCacheLine;
-    const std::int64_t head = HWY_MIN(to_line, row_bytes);
-    const std::int64_t tail = row_bytes - (row_bytes - head) % kCacheLine;
-    if (head > 0) std::memcpy(to, tile, head);
+    const std::int64_t end =
+        HWY_MIN(tile.own_bytes + bytes_to_line(to + tile.own_bytes), tile.filled_bytes);
+    const std::int64_t head = HWY_MIN(bytes_to_line(to), end);
+    const std::int64_t tail = end - (end - head) % kCacheLine;
+    if (head > 0 && !tile.follows_overlap) std::memcpy(to, from, head);
     for (std::int64_t at = head; at < tail; at += 4 * hn::Lanes(tag)) {
-      hn::Stream(load_at(tag, tile + at), tag, reinterpret_cast<std::uint32_t*>(to + at));
+      hn::Stream(load_at(tag, from + at), tag, reinterpret_cast<std::uint32_t*>(to + at));
     }
-    if (tail < row_bytes) std::memcpy(to + tail, tile + tail, row_bytes - tail);
-    tile += tile_pitch;
+    if (tail < end) std::memcpy(to + tail, from + tail, end - tail);
+    from += tile.pitch;
   }
 }
 
@@ -205,9 +219,8 @@ namespace restride::cpu {
 HWY_EXPORT(find_move_kernels);
 HWY_EXPORT(stream_whole_lines);
 
-void stream_rows(const std::byte* tile, std::int64_t tile_pitch, std::int64_t row_bytes,
-                 std::byte* target, std::span<const std::int64_t> rows) {
-  HWY_DYNAMIC_DISPATCH(stream_whole_lines)(tile, tile_pitch, row_bytes, target, rows);
+void stream_rows(const TileRows& tile, std::byte* target, std::span<const std::int64_t> rows) {
+  HWY_DYNAMIC_DISPATCH(stream_whole_lines)(tile, target, rows);
 }
 
 const MoveKernels* move_kernels(std::int64_t element_size) {
