@@ -77,9 +77,10 @@ class Stack {
 
   double ratio() const { return static_cast<double>(decoded_.size()) / std::ssize(stored_); }
 
-  /// One launch, with the stored bytes already on the card.
-  double rate_on_card() const {
-    const auto plan = gpu::DecodePlan::make(task_for(stored_, segments_, kFrames));
+  /// The first frames as one block, with the stored bytes already on the card.
+  double rate_on_card(std::int64_t frames) const {
+    const auto segments = std::span(segments_).first(frames * strips_per_frame());
+    const auto plan = gpu::DecodePlan::make(task_for(stored_, segments, frames));
     if (!plan) fail(ErrorCode::kInternal, "the GPU declined {}", name_);
     std::uint32_t failed = 0;
     const DeviceBuffer flag(std::as_bytes(std::span(&failed, 1)));
@@ -89,8 +90,8 @@ class Stack {
     workspace.randomize(2);
     const gpu::DecodeBuffers buffers{jobs.data(), input.data(), workspace.data(), decoded_.data(),
                                      reinterpret_cast<std::uint32_t*>(flag.data())};
-    const double rate =
-        checked_rate([&] { return device_seconds([&] { plan->launch(buffers, nullptr); }); });
+    const double rate = checked_rate(
+        [&] { return device_seconds([&] { plan->launch(buffers, nullptr); }); }, frames);
     flag.download(std::as_writable_bytes(std::span(&failed, 1)));
     require_correct(failed == 0, name_);
     return rate;
@@ -146,14 +147,16 @@ class Stack {
     require_correct(program.run(task).decoded, name_);
   }
 
-  double checked_rate(const std::function<double()>& measure_seconds) const {
+  double checked_rate(const std::function<double()>& measure_seconds,
+                      std::int64_t frames = kFrames) const {
     decoded_.randomize(1);
     const double seconds = measure_seconds();
-    const Transform repeated{
-        .source_type = DType::kUint64,
-        .loops = {{kFrames / kDistinctFrames, 0, frames_.size()}, {frames_.size() / 8, 8, 8}}};
+    const std::int64_t distinct = std::min(frames, kDistinctFrames);
+    const std::int64_t period = distinct * kFrameBytes;
+    const Transform repeated{.source_type = DType::kUint64,
+                             .loops = {{frames / distinct, 0, period}, {period / 8, 8, 8}}};
     require_correct(count_wrong(repeated, frames_.data(), decoded_.data()) == 0, name_);
-    return static_cast<double>(decoded_.size()) / seconds / 1e9;
+    return static_cast<double>(frames * kFrameBytes) / seconds / 1e9;
   }
 
   std::string name_;
@@ -169,9 +172,10 @@ Row measure(const Bytes& frames, std::int64_t strip_rows, const std::string& nam
             Backend& backend) {
   Stack stack(frames, strip_rows, name);
   Row row{name,
-          stack.rate_on_card(),
+          stack.rate_on_card(kFrames),
           {{"rows_per_strip", strip_rows},
            {"compression_ratio", stack.ratio()},
+           {"one_frame_gb_per_s", stack.rate_on_card(1)},
            {"from_host_gb_per_s", stack.rate_from_host(backend)}}};
 #ifdef RESTRIDE_HAS_NVTIFF
   row.fields.emplace_back("nvtiff_from_host_gb_per_s", stack.rate_of_nvtiff(backend));

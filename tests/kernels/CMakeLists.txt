@@ -5,5 +5,5 @@ target_link_libraries(kernels_test PRIVATE restride_cpu restride_cuda hwy::hwy)
 
 if(RESTRIDE_HAS_CUDA)
   target_sources(kernels_test PRIVATE decode_test.cpp segments.cpp)
-  target_link_libraries(kernels_test PRIVATE restride_strips)
+  target_link_libraries(kernels_test PRIVATE restride_strips CUDA::cudart_static)
 endif()

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "kernels/cuda/decode/decode_plan.h"
 #include "tests/kernels/gpu.h"
 #include "tests/kernels/segments.h"
 
@@ -155,18 +156,47 @@ TEST_F(Decoder, LeavesTheRestToTheHost) {
   old_style.stored[1] |= std::byte{1};
   EXPECT_FALSE(accepts(random, {old_style}));
 
-  StoredSegment cut_off = store_picture(random, {{.bits = 12}, 4, 100}, Picture::kNoise);
-  cut_off.stored.pop_back();
-  EXPECT_FALSE(accepts(random, {cut_off}));
-
   std::vector<std::int64_t> only_clear_codes(100'000, 0);
   only_clear_codes.back() = 10;
   EXPECT_FALSE(accepts(random, {store_codes(random, only_clear_codes, true)}));
+}
 
-  EXPECT_FALSE(backend->can_decode({.codec = Codec::kOther, .bits = 16}, 2));
-  EXPECT_FALSE(backend->can_decode({.codec = Codec::kLzw, .predictor = 3, .bits = 32}, 4));
-  EXPECT_FALSE(backend->can_decode({.codec = Codec::kLzw, .predictor = 2, .bits = 12}, 2));
-  EXPECT_FALSE(backend->can_decode({.codec = Codec::kLzw, .bits = 24}, 4));
+/// The checks that come before any launch, which need no GPU.
+class DecodePlanning : public testing::Test {
+ protected:
+  std::optional<gpu::DecodePlan> plan_with(void (*change)(EncodedSegment&)) const {
+    EncodedSegment segment{.input_offset = 3,
+                           .byte_count = 599,
+                           .encoding = kCamera,
+                           .element_size = 2,
+                           .rows = 4,
+                           .columns = 100,
+                           .keep = {.rows = 4, .columns = 100}};
+    change(segment);
+    const Bytes input(618);
+    return gpu::DecodePlan::make({input, {&segment, 1}, 4, 200, 200});
+  }
+};
+
+TEST_F(DecodePlanning, RefusesSegmentsOutsideTheirBlock) {
+  EXPECT_TRUE(plan_with([](auto&) {}));
+  EXPECT_THROW(plan_with([](auto& segment) { segment.input_offset = 20; }), Error);
+  EXPECT_THROW(plan_with([](auto& segment) { segment.staged_offset = 2; }), Error);
+  EXPECT_THROW(plan_with([](auto& segment) { segment.keep.row_step = 2; }), Error);
+  EXPECT_THROW(plan_with([](auto& segment) { segment.keep.first_column = 1; }), Error);
+}
+
+TEST_F(DecodePlanning, LeavesOtherKindsToTheHost) {
+  EXPECT_FALSE(plan_with([](auto& segment) { segment.encoding.codec = Codec::kOther; }));
+  EXPECT_FALSE(plan_with([](auto& segment) { segment.encoding.predictor = 3; }));
+  EXPECT_FALSE(plan_with([](auto& segment) { segment.encoding.bits = 12; }));
+  EXPECT_FALSE(plan_with([](auto& segment) { segment.rows = 20'000'000; }));
+  EXPECT_FALSE(gpu::is_decodable({.codec = Codec::kLzw, .bits = 24}, 4));
+}
+
+TEST_F(DecodePlanning, LeavesAShortUncompressedStripToTheHost) {
+  EXPECT_TRUE(plan_with([](auto& segment) { segment.encoding = {.bits = 11}; }));
+  EXPECT_FALSE(plan_with([](auto& segment) { segment.encoding = {.bits = 12}; }));
 }
 
 }  // namespace
