@@ -10,6 +10,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(engine)
 add_subdirectory(formats/input)
 add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)

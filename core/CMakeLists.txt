@@ -1,10 +1,17 @@
 restride_library(core
+  blocking.cpp
   box.cpp
+  check_request.cpp
   descriptor.cpp
   dtype.cpp
   fail.cpp
   file_system.cpp
+  items.cpp
+  job_plan.cpp
+  plan.cpp
+  reference.cpp
   sink.cpp
+  staging.cpp
   text.cpp
   transform.cpp)
 target_include_directories(restride_core PUBLIC

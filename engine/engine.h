@@ -66,7 +66,8 @@ class Engine {
   Summary run(const Job& job, Sink& sink, const RunControl& control = {});
 
   /// Takes memory that the caller allocates itself out of the budget, until the returned owner is
-  /// released. Throws kLimitExceeded at once if that would leave jobs too little.
+  /// released, which must be before the engine ends. Throws kLimitExceeded if that would leave jobs
+  /// too little.
   std::shared_ptr<void> reserve(std::int64_t bytes);
 
   /// Opens the GPU back end if need be, or throws kNoGpu.

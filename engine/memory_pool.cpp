@@ -1,0 +1,183 @@
+#include "engine/memory_pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <new>
+
+#include "core/fail.h"
+#include "core/text.h"
+
+namespace restride {
+namespace {
+
+/// Smaller buffers come from the heap and are not worth pinning.
+constexpr std::int64_t kMappedSize = std::int64_t{64} << 10;
+constexpr std::align_val_t kHeapAlignment{64};
+/// What an idle engine keeps.
+constexpr std::int64_t kMostCachedBytes = std::int64_t{4} << 30;
+constexpr std::size_t kMostCachedBuffers = 512;
+
+std::byte* allocate(std::int64_t bytes) {
+  const auto size = static_cast<std::size_t>(bytes);
+  if (bytes < kMappedSize) return static_cast<std::byte*>(::operator new(size, kHeapAlignment));
+  void* data = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) {
+    fail(ErrorCode::kLimitExceeded, "cannot allocate {}: lower --memory", format_bytes(bytes));
+  }
+  ::madvise(data, size, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(data);
+}
+
+}  // namespace
+
+Buffer::~Buffer() {
+  pin_.reset();
+  if (data_ == nullptr) return;
+  if (capacity_ < kMappedSize) {
+    ::operator delete(data_, kHeapAlignment);
+  } else {
+    ::munmap(data_, static_cast<std::size_t>(capacity_));
+  }
+}
+
+std::span<std::byte> Buffer::bytes(Backend* pin_for) {
+  if (data_ == nullptr) data_ = allocate(capacity_);
+  const std::span memory(data_, static_cast<std::size_t>(capacity_));
+  if (pin_for != nullptr && !pin_ && capacity_ >= kMappedSize) {
+    // Pinning faults pages in under the driver's lock; touched first, they fault in parallel.
+    for (std::size_t at = 0; at < memory.size(); at += 4096) memory[at] = {};
+    pin_ = pin_for->pin(memory);
+  }
+  return memory;
+}
+
+BlockMemory MemoryPool::acquire(const Footprint& footprint, bool pinned, const Check& check) {
+  std::unique_lock lock(mutex_);
+  wait_for_room(lock, footprint.total(), check);
+  return take(lock, footprint, pinned);
+}
+
+std::optional<BlockMemory> MemoryPool::acquire_spare(const Footprint& footprint, bool pinned) {
+  std::unique_lock lock(mutex_);
+  if (waiting_ > 0 || in_use_ + footprint.total() > spare_limit_) return std::nullopt;
+  return take(lock, footprint, pinned);
+}
+
+void MemoryPool::wait_for_room(std::unique_lock<std::mutex>& lock, std::int64_t bytes,
+                               const Check& check) {
+  while (in_use_ + bytes > budget_) {
+    ++waiting_;
+    released_.wait_for(lock, std::chrono::milliseconds(50));
+    --waiting_;
+    if (in_use_ + bytes <= budget_) return;
+    lock.unlock();
+    check();
+    lock.lock();
+  }
+}
+
+BlockMemory MemoryPool::take(std::unique_lock<std::mutex>& lock, const Footprint& footprint,
+                             bool pinned) {
+  in_use_ += footprint.total();
+  BlockMemory memory{take_buffer(footprint.input, pinned), take_buffer(footprint.output, pinned)};
+  if (footprint.extra > 0) {
+    memory.extra = on_release([this, bytes = footprint.extra] { in_use_ -= bytes; });
+  }
+  trim(lock);
+  return memory;
+}
+
+std::shared_ptr<Buffer> MemoryPool::take_buffer(std::int64_t bytes, bool pinned) {
+  if (bytes == 0) return nullptr;
+  const std::int64_t largest = bytes + std::clamp<std::int64_t>(spare_limit_ - in_use_, 0, bytes);
+  auto best = cache_.end();
+  for (auto at = cache_.begin(); at != cache_.end(); ++at) {
+    if ((*at)->capacity() < bytes || (*at)->capacity() > largest) continue;
+    const auto misfit = [&](const Buffer& buffer) {
+      return std::pair(pinned && !buffer.pinned(), buffer.capacity());
+    };
+    if (best == cache_.end() || misfit(**at) < misfit(**best)) best = at;
+  }
+  std::unique_ptr<Buffer> buffer;
+  if (best == cache_.end()) {
+    buffer = std::make_unique<Buffer>(bytes);
+  } else {
+    buffer = std::move(*best);
+    cache_.erase(best);
+    cached_ -= buffer->capacity();
+    in_use_ += buffer->capacity() - bytes;
+  }
+  return {buffer.release(), [pool = shared_from_this()](Buffer* used) {
+            std::unique_lock lock(pool->mutex_);
+            pool->in_use_ -= used->capacity();
+            pool->cached_ += used->capacity();
+            pool->cache_.emplace_front(used);
+            pool->released_.notify_all();
+            pool->trim(lock);
+          }};
+}
+
+void MemoryPool::trim(std::unique_lock<std::mutex>& lock) {
+  Buffers evicted;
+  while (!cache_.empty() && (cached_ > std::min(budget_ - in_use_, kMostCachedBytes) ||
+                             cache_.size() > kMostCachedBuffers)) {
+    cached_ -= cache_.back()->capacity();
+    evicted.splice(evicted.end(), cache_, std::prev(cache_.end()));
+  }
+  lock.unlock();
+}
+
+std::shared_ptr<void> MemoryPool::on_release(std::function<void()> update) {
+  return {this, [pool = shared_from_this(), update = std::move(update)](void*) {
+            const std::lock_guard lock(pool->mutex_);
+            update();
+            pool->released_.notify_all();
+          }};
+}
+
+std::shared_ptr<void> MemoryPool::claim(std::int64_t block_bytes) {
+  const std::lock_guard lock(mutex_);
+  if (reserved_ + block_bytes > budget_) {
+    fail(ErrorCode::kLimitExceeded, "other requests hold {} of the {} memory budget",
+         format_bytes(reserved_), format_bytes(budget_));
+  }
+  return on_release([this, claimed = claims_.insert(block_bytes)] { claims_.erase(claimed); });
+}
+
+std::shared_ptr<void> MemoryPool::try_reserve(std::int64_t bytes, std::int64_t ceiling,
+                                              const Check& check) {
+  std::unique_lock lock(mutex_);
+  const auto allowed = [&] {
+    const std::int64_t largest_claim = claims_.empty() ? 0 : *claims_.rbegin();
+    return reserved_ + bytes <= std::min(ceiling, budget_ - largest_claim);
+  };
+  if (allowed() && check) wait_for_room(lock, bytes, check);
+  if (!allowed() || in_use_ + bytes > budget_) return nullptr;
+  reserved_ += bytes;
+  in_use_ += bytes;
+  std::shared_ptr<void> owner = on_release([this, bytes] {
+    reserved_ -= bytes;
+    in_use_ -= bytes;
+  });
+  trim(lock);
+  return owner;
+}
+
+std::int64_t MemoryPool::unreserved() const {
+  const std::lock_guard lock(mutex_);
+  return budget_ - reserved_;
+}
+
+std::int64_t MemoryPool::in_use() const {
+  const std::lock_guard lock(mutex_);
+  return in_use_;
+}
+
+std::int64_t MemoryPool::cached() const {
+  const std::lock_guard lock(mutex_);
+  return cached_;
+}
+
+}  // namespace restride

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "core/backend.h"
+
+namespace restride {
+
+/// Host memory that is mapped on first use, so that workers share the cost of touching and pinning.
+class Buffer {
+ public:
+  explicit Buffer(std::int64_t capacity) : capacity_(capacity) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  std::int64_t capacity() const { return capacity_; }
+  bool pinned() const { return pin_ != nullptr; }
+  /// Holds whatever its last user left. With a back end, it is page-locked for that one's
+  /// transfers.
+  std::span<std::byte> bytes(Backend* pin_for = nullptr);
+
+ private:
+  std::int64_t capacity_;
+  std::byte* data_ = nullptr;
+  std::shared_ptr<void> pin_;
+};
+
+/// The memory of one block in flight.
+struct Footprint {
+  /// Staged rows and the scratch for decoding them.
+  std::int64_t input = 0;
+  std::int64_t output = 0;
+  /// Counted but allocated by others, such as the sink.
+  std::int64_t extra = 0;
+
+  std::int64_t total() const { return input + output + extra; }
+};
+
+/// Each part goes back to the pool when its last owner lets go.
+struct BlockMemory {
+  std::shared_ptr<Buffer> input;
+  std::shared_ptr<Buffer> output;
+  std::shared_ptr<void> extra;
+};
+
+/// One budget for every job. Buffers are kept for reuse, since pinning and first touch are slow.
+///
+/// Jobs cannot deadlock on it: memory that is held for long is *reserved*, and a reservation is
+/// granted only if every running pass can still get one block beside it.
+class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
+ public:
+  using Check = std::function<void()>;
+
+  /// Blocks beyond a job's first are granted only while less than `spare_limit` is in use.
+  MemoryPool(std::int64_t budget, std::int64_t spare_limit)
+      : budget_(budget), spare_limit_(spare_limit) {}
+
+  /// For a job with no block in flight. Waits, calling `check` now and then.
+  BlockMemory acquire(const Footprint& footprint, bool pinned, const Check& check);
+  std::optional<BlockMemory> acquire_spare(const Footprint& footprint, bool pinned);
+
+  /// Declares, until released, that a pass needs blocks of this size.
+  std::shared_ptr<void> claim(std::int64_t block_bytes);
+
+  /// Null if reservations would pass `ceiling`, or starve a running pass. Otherwise it waits for
+  /// blocks in flight to make room, unless `check` is empty.
+  std::shared_ptr<void> try_reserve(std::int64_t bytes, std::int64_t ceiling, const Check& check);
+
+  std::int64_t unreserved() const;
+  std::int64_t in_use() const;
+  std::int64_t cached() const;
+
+ private:
+  using Buffers = std::list<std::unique_ptr<Buffer>>;
+
+  void wait_for_room(std::unique_lock<std::mutex>& lock, std::int64_t bytes, const Check& check);
+  BlockMemory take(std::unique_lock<std::mutex>& lock, const Footprint& footprint, bool pinned);
+  std::shared_ptr<Buffer> take_buffer(std::int64_t bytes, bool pinned);
+  std::shared_ptr<void> on_release(std::function<void()> update);
+  /// Unlocks, then frees the cached buffers that no longer fit.
+  void trim(std::unique_lock<std::mutex>& lock);
+
+  const std::int64_t budget_;
+  const std::int64_t spare_limit_;
+  mutable std::mutex mutex_;
+  std::condition_variable released_;
+  /// Most recently used first.
+  Buffers cache_;
+  std::multiset<std::int64_t> claims_;
+  std::int64_t in_use_ = 0;
+  std::int64_t reserved_ = 0;
+  std::int64_t cached_ = 0;
+  int waiting_ = 0;
+};
+
+}  // namespace restride

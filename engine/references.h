@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/job_plan.h"
+#include "core/reference.h"
+#include "engine/job_context.h"
+
+namespace restride {
+
+/// A job's averaged dark and its gain, `maximum(flat - dark, 1e-6)`. They are made on the CPU, so
+/// that every back end works from the same bits.
+class References {
+ public:
+  References(JobContext& context, const Job& job, const JobPlan& whole, ProgressRange progress);
+
+  const ReferenceLayout& layout() const { return layout_; }
+  /// The job's arithmetic with these arrays, which this object owns.
+  const Arithmetic& arithmetic() const { return arithmetic_; }
+
+ private:
+  void average(JobContext& context, const Source& source, std::span<std::byte> array,
+               ProgressRange progress) const;
+
+  ReferenceLayout layout_;
+  Arithmetic arithmetic_;
+  std::shared_ptr<void> reservation_;
+  std::optional<Buffer> dark_;
+  std::optional<Buffer> gain_;
+};
+
+}  // namespace restride
