@@ -121,7 +121,7 @@ void ItemList::list_mixed() {
   const bool own_axis = mixed_.at(0).frame == ItemRef::kWholeSeries &&
                         stack.series[static_cast<std::size_t>(mixed_[0].series)]->info().axes.find(
                             'I') != std::string::npos;
-  item_axes_ = own_axis ? "" : "I";
+  if (!own_axis) item_axes_ += 'I';
   taken_.count = std::ssize(mixed_);
   for (const AxisSelection& axis : request.select) {
     if (own_axis || axis.axis != 'I') {
