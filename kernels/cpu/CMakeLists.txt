@@ -3,14 +3,13 @@ find_package(hwy REQUIRED)
 restride_library(cpu
   compaction.cpp
   cpu_backend.cpp
+  dispatch.cpp
   fused.cpp
-  move.cpp
-  move_kernels.cpp
-  value_kernels.cpp)
+  move.cpp)
 target_link_libraries(restride_cpu PUBLIC restride_core PRIVATE hwy::hwy)
 # These kernels wait on memory, so further x86 targets would only add build time.
 target_compile_definitions(restride_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3|HWY_AVX3_DL)")
-# The compiler vectorises the plain loops in this file, once per target. No flag changes a result.
-set_source_files_properties(value_kernels.cpp PROPERTIES COMPILE_OPTIONS
+# The compiler vectorises the plain loops of the value kernels. No flag changes a result.
+set_source_files_properties(dispatch.cpp PROPERTIES COMPILE_OPTIONS
   "-fopenmp-simd;-fno-trapping-math;-fno-math-errno")

@@ -1,4 +1,7 @@
-#include "kernels/cpu/value_kernels.h"
+// No include guard: dispatch.cpp includes this once per instruction set.
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
 
 #include <bit>
 #include <cmath>
@@ -6,13 +9,7 @@
 #include <type_traits>
 
 #include "core/fail.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/value_kernels.cpp"
-#include <hwy/foreach_target.h>
-// Highway must follow foreach_target.h, which compiles this file once per instruction set.
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+#include "kernels/cpu/value_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
@@ -276,22 +273,3 @@ const ValueKernels<double>* find_double_kernels() { return &kValueKernels<double
 }  // namespace
 }  // namespace restride::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace restride::cpu {
-
-HWY_EXPORT(find_float_kernels);
-HWY_EXPORT(find_double_kernels);
-
-template <>
-const ValueKernels<float>& value_kernels<float>() {
-  return *HWY_DYNAMIC_DISPATCH(find_float_kernels)();
-}
-
-template <>
-const ValueKernels<double>& value_kernels<double>() {
-  return *HWY_DYNAMIC_DISPATCH(find_double_kernels)();
-}
-
-}  // namespace restride::cpu
-#endif

@@ -1,12 +1,10 @@
-#include "kernels/cpu/move_kernels.h"
+// No include guard: dispatch.cpp includes this once per instruction set.
+
+#include <hwy/highway.h>
 
 #include <cstring>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/move_kernels.cpp"
-#include <hwy/foreach_target.h>
-// Highway must follow foreach_target.h, which compiles this file once per instruction set.
-#include <hwy/highway.h>
+#include "kernels/cpu/move_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace restride::cpu::HWY_NAMESPACE {
@@ -212,20 +210,3 @@ const MoveKernels* find_move_kernels(std::int64_t element_size) {
 }  // namespace
 }  // namespace restride::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace restride::cpu {
-
-HWY_EXPORT(find_move_kernels);
-HWY_EXPORT(stream_whole_lines);
-
-void stream_rows(const TileRows& tile, std::byte* target, std::span<const std::int64_t> rows) {
-  HWY_DYNAMIC_DISPATCH(stream_whole_lines)(tile, target, rows);
-}
-
-const MoveKernels* move_kernels(std::int64_t element_size) {
-  return HWY_DYNAMIC_DISPATCH(find_move_kernels)(element_size);
-}
-
-}  // namespace restride::cpu
-#endif
