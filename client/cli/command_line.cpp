@@ -27,6 +27,20 @@ std::string variable_for(std::string_view flag) {
   return name;
 }
 
+/// CLI11 reads "[a]" as a list, but it is a name or a glob. No argument holds a NUL, so a leading
+/// one shields it. CLI11 wants the last argument first.
+std::vector<std::string> shielded_arguments(int argc, const char* const* argv) {
+  std::vector<std::string> arguments;
+  for (int index = argc - 1; index > 0; --index) {
+    arguments.push_back(std::string(argv[index][0] == '[' ? 1 : 0, '\0') + argv[index]);
+  }
+  return arguments;
+}
+
+std::string_view unshielded(std::string_view value) {
+  return value.substr(value.starts_with('\0') ? 1 : 0);
+}
+
 void declare(const Command& command, CLI::App& app) {
   app.footer(std::string("Examples:\n") + command.examples);
   if (command.argument_name != nullptr) {
@@ -80,7 +94,7 @@ void collect(const Command& command, const CLI::App& app, Invocation& invocation
     if ((group.commands & command.bit) == 0) continue;
     for (const Flag& flag : group.flags) {
       for (const std::string& value : values_of(app, group, flag)) {
-        apply_flag(group, flag, flag.value_name != nullptr ? value : "", invocation);
+        apply_flag(group, flag, flag.value_name != nullptr ? unshielded(value) : "", invocation);
       }
     }
   }
@@ -88,7 +102,7 @@ void collect(const Command& command, const CLI::App& app, Invocation& invocation
   if (command.argument_name != nullptr) {
     const CLI::Option* option = app.get_option(command.argument_name);
     refuse_expanded_reference(app, option);
-    inputs.assign(option->results().begin(), option->results().end());
+    std::ranges::transform(option->results(), std::back_inserter(inputs), unshielded);
   }
   settle_flags(inputs, invocation);
 }
@@ -113,7 +127,7 @@ const Command* parse_command_line(int argc, const char* const* argv,
     chosen = &command;
   }
   try {
-    app.parse(argc, argv);
+    app.parse(shielded_arguments(argc, argv));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return nullptr;
