@@ -1,0 +1,196 @@
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support.programs import free_address, run
+
+
+@pytest.fixture
+def batch(tmp_path):
+    """Run a batch into `tmp_path/out`, and return each output's status."""
+
+    def run_batch(*arguments, status=0):
+        done = run("batch", *arguments, "-o", "out", "--json", cwd=tmp_path, check=False)
+        assert done.returncode == status, done.stderr
+        run_batch.stderr = done.stderr
+        files = json.loads(done.stdout)["files"] if done.stdout else []
+        return {file["output"].removeprefix("out/"): file["status"] for file in files}
+
+    return run_batch
+
+
+def assert_outputs(tmp_path, expected):
+    out = tmp_path / "out"
+    found = [
+        path for path in out.rglob("*") if path.is_file() and ".restride-batch" not in path.parts
+    ]
+    assert {str(path.relative_to(out)) for path in found} == set(expected)
+    for name, pixels in expected.items():
+        np.testing.assert_array_equal(np.load(out / name), pixels)
+
+
+def test_a_tree_on_each_route(convert_on_each_route, batch, tmp_path, write_stack, write_ome_set):
+    top = tmp_path / "in"
+    expected = {
+        "a.1.npy": write_stack(top / "a.1.tif"),
+        "b ü.npy": write_stack(top / "b ü.TIFF", (7, 9), compression="lzw"),
+        "t2.ome.npy": write_ome_set(top / "t2.ome.tif", top / "t10.ome.tif"),
+    }
+    deeper = {"x/y/a.npy": write_stack(top / "x/y/a.tif")}
+    write_stack(top / ".hidden/a.tif")
+    write_stack(top / "._a.tif")
+    (top / "notes.txt").write_text("not a stack")
+    flags = convert_on_each_route.route_flags
+    assert batch(top, *flags) == dict.fromkeys(expected, "converted")
+    assert_outputs(tmp_path, expected)
+    statuses = batch(top, "--recursive", "--resume", *flags)
+    assert statuses == dict.fromkeys(expected, "skipped") | dict.fromkeys(deeper, "converted")
+    assert_outputs(tmp_path, expected | deeper)
+
+
+def test_a_link_back_up_the_tree_is_not_followed(batch, tmp_path, write_stack):
+    write_stack(tmp_path / "in/x/a.tif")
+    (tmp_path / "in/x/up").symlink_to("..")
+    assert batch("in", "--recursive") == {"x/a.npy": "converted"}
+
+
+def test_globs_and_repeats(batch, tmp_path, write_stack):
+    expected = {f"f{n}.npy": write_stack(tmp_path / f"f{n}.tif").transpose(0, 2, 1) for n in (1, 2)}
+    write_stack(tmp_path / "other.tif")
+    batch("f*.tif", "f1.tif", "./f2.tif", "--order", "IXY")
+    assert_outputs(tmp_path, expected)
+
+
+@pytest.mark.parametrize(
+    "inputs", [["in/s.1", "in/s.2/"], ["in"], ["in", "--recursive"], ["in/s*"]]
+)
+def test_per_folder(batch, tmp_path, write_stack, inputs):
+    expected = {
+        f"{name}.npy": [write_stack(tmp_path / f"in/{name}/f{n}.tif", (4, 6)) for n in (9, 10, 11)]
+        for name in ("s.1", "s.2")
+    }
+    batch(*inputs, "--per-folder")
+    assert_outputs(tmp_path, expected)
+
+
+def test_bad_files_do_not_stop_the_rest(convert_on_each_route, batch, tmp_path, write_stack):
+    top = tmp_path / "in"
+    expected = {f"{name}.npy": write_stack(top / f"{name}.tif") for name in "az"}
+    (top / "cut.tif").write_bytes((top / "a.tif").read_bytes()[:3000])
+    (top / "empty.tif").touch()
+    flags = ["--quiet", *convert_on_each_route.route_flags]
+    statuses = batch(top, tmp_path / "missing.tif", *flags, status=1)
+    assert statuses["cut.npy"] == statuses["empty.npy"] == "failed"
+    for text in ["cut.tif", "truncated", "empty.tif", "missing.tif", "2 converted", "3 failed"]:
+        assert text in batch.stderr
+    assert_outputs(tmp_path, expected)
+
+
+def test_a_folder_without_tiffs_is_a_failure(batch, tmp_path, write_stack):
+    write_stack(tmp_path / "in/deeper/a.tif")
+    batch("in", status=1)
+    assert "--recursive" in batch.stderr
+
+
+def test_an_absent_daemon_ends_the_batch(batch, tmp_path, write_stack):
+    for name in "abc":
+        write_stack(tmp_path / f"in/{name}.tif")
+    statuses = batch("in", "--server", free_address(), "--retry", 0, "--jobs", 1, status=1)
+    assert list(statuses.values()) == ["failed", "not_started", "not_started"]
+
+
+def test_clashing_names_are_refused_before_any_work(batch, tmp_path, write_stack):
+    for name in ["in/a.tif", "in/b.tif", "in/b.tiff"]:
+        write_stack(tmp_path / name)
+    batch("in", "--shard", "0/3", status=2)
+    assert "in/b.tif and in/b.tiff would both be written to out/b.npy" in batch.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_input_is_never_overwritten(batch, tmp_path, scan, pixels):
+    (tmp_path / "out").mkdir()
+    np.save(tmp_path / "out/scan.npy", pixels[0])
+    for arguments in [["out/scan.npy"], [scan, "--dark", "out/scan.npy"]]:
+        batch(*arguments, "--overwrite", status=1)
+        assert "is an input" in batch.stderr
+    assert_outputs(tmp_path, {"scan.npy": pixels[0]})
+
+
+def test_dry_run(tmp_path, scan, pixels):
+    done = run("batch", scan.name, "-o", "out", "--format", "raw", "--dry-run", cwd=tmp_path)
+    assert done.stdout == "scan.tif -> out/scan.raw: uint16 IYX (5 x 23 x 37), 8.311 KiB\n"
+    assert "1 to convert (8.311 KiB)" in done.stderr
+    assert list(tmp_path.iterdir()) == [scan]
+
+
+def test_packings_of_several_arrays_default_to_npz(batch, scan, pixels):
+    assert batch(scan, "--pack", "csr") == {"scan.npz": "converted"}
+
+
+def test_resume_redoes_what_changed(batch, tmp_path, write_stack):
+    expected = {f"{name}.npy": write_stack(tmp_path / f"in/{name}.tif") for name in "abcd"}
+    batch("in")
+    assert set(batch("in", status=1).values()) == {"failed"}
+    assert set(batch("in", "--resume", "--threads", 1, "--memory", "64M").values()) == {"skipped"}
+    expected["a.npy"] = write_stack(tmp_path / "in/a.tif")
+    (tmp_path / "out/b.npy").unlink()
+    os.truncate(tmp_path / "out/c.npy", 200)
+    assert list(batch("in", "--resume").values()) == ["converted"] * 3 + ["skipped"]
+    assert_outputs(tmp_path, expected)
+    for flags in (["--select", "I=0"], ["--select", "I=1"], []):
+        assert set(batch("in", "--resume", *flags).values()) == {"converted"}
+    assert_outputs(tmp_path, expected)
+
+
+def test_resume_follows_the_dark(convert_on_each_route, batch, tmp_path, scan, pixels, write_stack):
+    command = [
+        scan,
+        "--dark",
+        tmp_path / "dark.tif",
+        "--resume",
+        *convert_on_each_route.route_flags,
+    ]
+    for _ in range(2):
+        dark = write_stack(tmp_path / "dark.tif", (23, 37))
+        assert batch(*command) == {"scan.npy": "converted"}
+        assert batch(*command) == {"scan.npy": "skipped"}
+        assert_outputs(tmp_path, {"scan.npy": pixels.astype(np.float32) - dark})
+
+
+def test_resume_keeps_a_file_that_it_did_not_write(batch, tmp_path, scan, pixels):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/scan.npy").write_text("mine")
+    assert batch(scan, "--resume", status=1) == {"scan.npy": "failed"}
+    assert (tmp_path / "out/scan.npy").read_text() == "mine"
+    assert batch(scan, "--resume", "--overwrite") == {"scan.npy": "converted"}
+
+
+def test_the_record_survives_a_torn_line_and_knows_its_version(batch, tmp_path, scan, pixels):
+    batch(scan)
+    (record,) = (tmp_path / "out/.restride-batch").iterdir()
+    heading, entry = record.read_text().splitlines()
+    assert heading == "restride batch record 1"
+    record.write_text(f"{heading}\n{entry}\n{entry[::-1][:20]}")
+    assert batch(scan, "--resume") == {"scan.npy": "skipped"}
+    record.write_text("restride batch record 2\n")
+    batch(scan, "--resume", status=1)
+    assert "later release" in batch.stderr
+
+
+def test_shards_split_the_bytes_and_share_a_folder(batch, tmp_path, write_stack, write_ome_set):
+    expected = {
+        f"f{n}.npy": write_stack(tmp_path / f"in/f{n}.tif", (n, 64, 64)) for n in range(2, 20)
+    }
+    expected["a.ome.npy"] = write_ome_set(tmp_path / "in/a.ome.tif", tmp_path / "in/z.ome.tif")
+    with ThreadPoolExecutor() as pool:
+        shards = list(pool.map(lambda k: batch("in", "--shard", f"{k}/3"), range(3)))
+    assert sorted(name for shard in shards for name in shard) == sorted(expected)
+    sizes = [sum(expected[name].nbytes for name in shard) for shard in shards]
+    assert max(sizes) < 1.1 * min(sizes)
+    assert_outputs(tmp_path, expected)
+    assert batch("in", "--resume") == dict.fromkeys(expected, "skipped")
+    shutil.rmtree(tmp_path / "out")
+    assert batch("in", "--shard", "99/100") == {}
