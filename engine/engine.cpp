@@ -213,10 +213,10 @@ std::shared_ptr<void> Engine::reserve(std::int64_t bytes) {
 EngineStats Engine::stats() const {
   const Resources& resources = state_->resources;
   const auto seconds = [](std::int64_t ns) { return static_cast<double>(ns) * 1e-9; };
-  return {resources.memory->in_use(), resources.memory->cached(),
-          resources.spill_bytes,      static_cast<std::int64_t>(resources.threads.queued()),
-          seconds(resources.read_ns), seconds(resources.transform_ns),
-          seconds(resources.write_ns)};
+  return {resources.memory->in_use(),      resources.memory->cached(),
+          resources.spill_bytes,           static_cast<std::int64_t>(resources.threads.queued()),
+          resources.memory->waiting(),     seconds(resources.read_ns),
+          seconds(resources.transform_ns), seconds(resources.write_ns)};
 }
 
 }  // namespace restride

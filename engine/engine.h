@@ -50,6 +50,7 @@ struct EngineStats {
   std::int64_t memory_cached = 0;
   std::int64_t spill_in_use = 0;
   std::int64_t queued_blocks = 0;
+  std::int64_t jobs_waiting_for_memory = 0;
   /// Summed over threads. Reading includes decoding on the host.
   double read_seconds = 0;
   double transform_seconds = 0;

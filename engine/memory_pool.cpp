@@ -175,6 +175,11 @@ std::int64_t MemoryPool::in_use() const {
   return in_use_;
 }
 
+int MemoryPool::waiting() const {
+  const std::lock_guard lock(mutex_);
+  return waiting_;
+}
+
 std::int64_t MemoryPool::cached() const {
   const std::lock_guard lock(mutex_);
   return cached_;

@@ -79,6 +79,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   std::int64_t unreserved() const;
   std::int64_t in_use() const;
   std::int64_t cached() const;
+  int waiting() const;
 
  private:
   using Buffers = std::list<std::unique_ptr<Buffer>>;

@@ -72,7 +72,7 @@ void Assembly::take_chunk(const v1::Chunk& chunk, const Pieces& data) {
     fail_as_damaged("a chunk is out of order");
   }
   seen.add(chunk.offset(), chunk.offset() + size);
-  if (seen.total() != before + size) fail_as_damaged("some bytes came twice");
+  if (seen.total() != before + size) throw CoverageError("some bytes came twice");
   const auto fresh = delivered_[array].add(chunk.offset(), chunk.offset() + size);
   lock.unlock();
 
@@ -111,19 +111,24 @@ v1::Summary Assembly::take_stream(Rpc& rpc, bool read_ahead,
   return *summary;
 }
 
-void Assembly::finish(const Summary& summary) {
-  if (summary.result.arrays.size() != result_.arrays.size()) {
+void Assembly::check_covers(const ResultInfo& result) const {
+  if (result.arrays.size() != result_.arrays.size()) {
     fail_as_damaged("its summary and header differ");
   }
   for (std::size_t array = 0; array < result_.arrays.size(); ++array) {
     const std::int64_t promised = result_.arrays[array].byte_count;
-    const std::int64_t size = summary.result.arrays[array].byte_count;
+    const std::int64_t size = result.arrays[array].byte_count;
     if ((promised != kUnknownExtent && promised != size) || !in_attempt_[array].is_whole(size) ||
         !delivered_[array].is_whole(size)) {
-      fail_as_damaged(fmt::format("it has {} of the {} bytes of '{}'", in_attempt_[array].total(),
-                                  std::max(size, promised), result_.arrays[array].name));
+      throw CoverageError(fmt::format("it has {} of the {} bytes of '{}'",
+                                      in_attempt_[array].total(), std::max(size, promised),
+                                      result_.arrays[array].name));
     }
   }
+}
+
+void Assembly::finish(const Summary& summary) {
+  check_covers(summary.result);
   receiver_.finish(summary);
 }
 

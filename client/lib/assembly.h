@@ -29,6 +29,13 @@ class Coverage {
   std::int64_t total_ = 0;
 };
 
+/// The chunks of an attempt overlap or leave a gap.
+class CoverageError : public Error {
+ public:
+  explicit CoverageError(const std::string& detail)
+      : Error(ErrorCode::kBadData, "the daemon's response is damaged: " + detail) {}
+};
+
 /// Checks the response streams of one call, over all its parts and attempts, and gives the
 /// receiver each byte once.
 class Assembly {
@@ -48,7 +55,8 @@ class Assembly {
   /// Takes one response stream to its end. Several may be taken at once, after the first header.
   v1::Summary take_stream(Rpc& rpc, bool read_ahead,
                           const std::function<void(double)>& on_progress);
-  /// Throws unless the attempt has covered the summary's result. Then finishes the receiver.
+  void check_covers(const ResultInfo& result) const;
+  /// Finishes the receiver if the attempt has covered the summary's result.
   void finish(const Summary& summary);
 
  private:

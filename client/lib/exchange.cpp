@@ -111,8 +111,7 @@ int Exchange::choose_parts(const v1::ReadStackRequest& request, Assembly& assemb
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   const int most =
       options_.connections > 0 ? options_.connections : std::min(cores / 2, kMostByDefault);
-  const v1::Packing pack = request.conversion().pack();
-  if (most <= 1 || !assembly.any_order() || pack == v1::PACKING_RAGGED || pack == v1::PACKING_CSR) {
+  if (most <= 1 || !assembly.any_order() || request.conversion().pack() != v1::PACKING_DENSE) {
     return 1;
   }
   v1::InspectStackRequest question;
@@ -187,13 +186,16 @@ v1::Summary Exchange::read(v1::ReadStackRequest request, Assembly& assembly,
       try {
         request.mutable_delivery()->clear_handoff();
         summary = read_in_parts(request, parts, assembly);
+        assembly.check_covers(from_wire(summary.result()));
         return;
+      } catch (const CoverageError&) {
+        // The parts were cut differently: by two replicas, or as the daemon's budget changed.
       } catch (const Error& error) {
         // A busy daemon may still have room for one call.
         if (error.code() != ErrorCode::kLimitExceeded) throw;
-        parts = 1;
-        assembly.restart();
       }
+      parts = 1;
+      assembly.restart();
     }
     Rpc rpc(connections_, 0, kReadStack, control_);
     rpc.write_last(frame_of(request));
