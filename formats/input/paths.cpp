@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <utility>
 
 #include "core/fail.h"
@@ -78,6 +79,10 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 
 std::string_view folder_prefix(std::string_view path) {
   return path.substr(0, path.rfind('/') + 1);
+}
+
+std::string normal_path(const std::string& path) {
+  return std::filesystem::path(path).lexically_normal().string();
 }
 
 bool is_tiff_name(std::string_view path) {

@@ -14,6 +14,9 @@ std::string_view base_name(std::string_view path);
 /// Everything up to and including the last slash.
 std::string_view folder_prefix(std::string_view path);
 
+/// Without "." and "..", for telling whether two spellings are one path.
+std::string normal_path(const std::string& path);
+
 /// Whether a folder's listing takes this file: it has a TIFF extension and is not hidden.
 bool is_tiff_name(std::string_view path);
 

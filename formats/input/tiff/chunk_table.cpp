@@ -82,7 +82,9 @@ class TableChecker {
       for (const Chunk& chunk : chunks_) starts_.push_back(chunk.offset);
       std::ranges::sort(starts_);
     }
-    return *std::ranges::upper_bound(starts_, offset) - offset;
+    const auto [same, next] = std::equal_range(starts_.begin(), starts_.end(), offset);
+    // An empty chunk may point at its neighbour, whose pixels are not its own.
+    return next - same > 1 ? 0 : *next - offset;
   }
 
   /// A count that is too large is harmless, unless it shows that rows are not what the tags say.
@@ -120,11 +122,13 @@ class TableChecker {
 
   void settle_compressed(Chunk& chunk, std::int64_t down) {
     const std::int64_t decoded = format_.rows_stored(down) * format_.row_bytes();
-    if (chunk.byte_count == 0) {
+    // A chunk that something else follows inside the file was not cut off, whatever its count says.
+    const std::int64_t left = reader_.size() - chunk.offset;
+    if (chunk.byte_count == 0 || (chunk.byte_count > left && room_after(chunk.offset) < left)) {
       // Decoders stop when they have all the pixels, so an upper bound serves.
       reader_.require(chunk.offset, 1, "pixels");
-      chunk.byte_count =
-          std::min({room_after(chunk.offset), reader_.size() - chunk.offset, 2 * decoded + 4096});
+      chunk.byte_count = std::min({room_after(chunk.offset), left, 2 * decoded + 4096});
+      if (chunk.byte_count == 0) fail_chunk("has no bytes");
       repaired_ = true;
     }
     reader_.require(chunk.offset, chunk.byte_count, "pixels");

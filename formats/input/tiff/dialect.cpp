@@ -144,4 +144,16 @@ void add_undeclared_frames(Context& context, ScannedFile& file, std::int64_t cou
   file.damaged |= std::ssize(file.frames) < count;
 }
 
+void add_frames_before_next_directory(Context& context, ScannedFile& file) {
+  // With smaller frames, a whole number of them could be chance.
+  constexpr std::int64_t kSmallestFrame = 256;
+  const std::int64_t frame_bytes = context.index.format(file.frames[0]).page_bytes();
+  const std::int64_t gap = file.first.next - context.index.page(file.frames[0]).data;
+  // A directory starts at an even offset.
+  if (frame_bytes >= kSmallestFrame && gap % frame_bytes <= frame_bytes % 2 &&
+      file.first.find(Tag::kSubDirectories) == nullptr) {
+    add_undeclared_frames(context, file, gap / frame_bytes);
+  }
+}
+
 }  // namespace restride::tiff

@@ -43,6 +43,10 @@ std::vector<PageId> contiguous_frames(Context& context, PageId first, std::int64
 /// their directories are absent or cut off.
 void add_undeclared_frames(Context& context, ScannedFile& file, std::int64_t count);
 
+/// The same for a cut-off file without metadata, if its second directory was to come after a whole
+/// number of frames. tifffile writes that layout, with any OME-XML last of all.
+void add_frames_before_next_directory(Context& context, ScannedFile& file);
+
 // Each gives nothing for a file of another dialect.
 
 std::optional<FileStack> read_imagej(Context& context, ScannedFile& file);

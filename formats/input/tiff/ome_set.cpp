@@ -35,14 +35,15 @@ class Locator {
   }
 
  private:
-  std::string uuid_of(const std::string& path) const {
+  std::string uuid_of(const std::string& path) {
+    const auto [known, added] = uuids_.try_emplace(normal_path(path));
     try {
-      return ome_uuid(read_ome_text(files_, path, limits_, kOmeStartBytes));
+      if (added) known->second = ome_uuid(read_ome_text(files_, path, limits_, kOmeStartBytes));
     } catch (const Error& error) {
       // Damage is reported when the file is indexed.
       if (error.code() != ErrorCode::kBadData) throw;
-      return {};
     }
+    return known->second;
   }
 
   const std::string* find_by_uuid(const std::string& uuid) {
@@ -53,7 +54,7 @@ class Locator {
   }
 
   /// The paths in the holder's folder by UUID, for those that only one file has.
-  std::map<std::string, std::string> read_neighbours() const {
+  std::map<std::string, std::string> read_neighbours() {
     const std::string folder(folder_prefix(holder_));
     std::map<std::string, std::string> paths;
     for (const std::string& name : files_->list(folder.empty() ? "." : folder)) {
@@ -72,6 +73,7 @@ class Locator {
   const std::shared_ptr<const FileSystem>& files_;
   const std::string& holder_;
   const InputLimits& limits_;
+  std::map<std::string, std::string> uuids_;
   std::optional<std::map<std::string, std::string>> neighbours_;
 };
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "core/fail.h"
@@ -11,10 +10,6 @@
 namespace restride {
 namespace tiff {
 namespace {
-
-std::string normal_path(const std::string& path) {
-  return std::filesystem::path(path).lexically_normal().string();
-}
 
 /// Reads each input in its own dialect, and each multi-file set once.
 class SequenceReader {
@@ -83,6 +78,7 @@ class SequenceReader {
          {read_micromanager, read_imagej, read_shaped, read_lsm, read_stk, read_scanimage}) {
       if (auto stack = read(context_, file)) return std::move(*stack);
     }
+    if (file.damaged) add_frames_before_next_directory(context_, file);
     return plain_stack(file, "tiff");
   }
 
@@ -91,7 +87,11 @@ class SequenceReader {
         find_ome_set(opening_.files->file_system(), path, std::move(xml), opening_.limits);
     if (!set) return std::nullopt;
     std::vector<std::string> members = set->all_paths();
-    if (std::ranges::find(members, path) == members.end()) members.insert(members.begin(), path);
+    if (std::ranges::find(members, path) == members.end()) {
+      // Its pages are not among those that the document places.
+      if (set->missing) context_.tolerate(*set->missing);
+      return std::nullopt;
+    }
     if (members.size() > 1) {
       for (std::string& member : members) {
         if (!set_members_.insert(normal_path(member)).second) {

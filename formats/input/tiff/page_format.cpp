@@ -112,7 +112,8 @@ class FormatParser {
     FrameType& frame = format_.frame;
     frame.width = value(Tag::kWidth, 0);
     frame.height = value(Tag::kHeight, 0);
-    frame.samples = value(Tag::kSamplesPerPixel, 1);
+    const Entry* depths = directory_.find(Tag::kBitsPerSample);
+    frame.samples = value(Tag::kSamplesPerPixel, depths == nullptr ? 1 : depths->count);
     frame.planar =
         frame.samples > 1 && value(Tag::kPlanarConfiguration, 1) == PLANARCONFIG_SEPARATE;
     format_.tiled = value(Tag::kTileWidth, 0) != 0;
