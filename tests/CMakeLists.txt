@@ -12,3 +12,4 @@ endfunction()
 
 add_subdirectory(kernels)
 add_subdirectory(device)
+add_subdirectory(inputs)

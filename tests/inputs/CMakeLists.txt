@@ -1,0 +1,2 @@
+restride_test(changed_file changed_file_test.cpp)
+target_link_libraries(changed_file_test PRIVATE restride_input)

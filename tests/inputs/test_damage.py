@@ -1,0 +1,127 @@
+"""Cut-off files, and headers that no honest writer makes."""
+
+import functools
+import resource
+import struct
+
+import imagecodecs
+import numpy as np
+import pytest
+from support import tiff_builder as tiff
+from support.programs import BIN, run
+from support.tiff_builder import page, pages_bytes, tiff_bytes, tifffile_bytes
+
+LAYOUTS = {
+    "pages": pages_bytes,
+    "libtiff": lambda a: imagecodecs.tiff_encode(a, photometric="minisblack", compression="lzw"),
+    "tiles": lambda a: tifffile_bytes(a, tile=(16, 16), bigtiff=True),
+    "shaped": tifffile_bytes,
+    "shaped-one-directory": lambda a: tifffile_bytes(a, truncate=True),
+    "imagej": lambda a: tifffile_bytes(a, imagej=True, metadata={"axes": "ZYX"}),
+    "imagej-one-directory": lambda a: tifffile_bytes(a, imagej=True, truncate=True),
+    "ome": lambda a: tifffile_bytes(a, ome=True, metadata={"axes": "TYX"}),
+    "stk": tiff.stk_bytes,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_file_cut_anywhere_is_truncated(save, noise, tmp_path, layout):
+    whole = LAYOUTS[layout](noise(5, 6, 7))
+    # tifffile leaves up to 16 unused bytes after its last directory.
+    lengths = range(1, len(whole) - 16, 5)
+    for length in lengths:
+        save(whole[:length], f"in/{length}.tif")
+    done = run("batch", tmp_path / "in", "-o", tmp_path / "out", "--backend", "cpu", check=False)
+    for length in lengths:
+        assert f"/{length}.tif is truncated" in done.stderr
+    assert not list(tmp_path.glob("out/*.npy"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_salvage_keeps_the_whole_frames(convert, reads, save, noise, layout):
+    a = noise(5, 64, 64)
+    whole = LAYOUTS[layout](a)
+    path = save(whole[: len(whole) * 7 // 10])
+    assert "in.tif is truncated" in (message := convert.refusal(path))
+    assert "page" in message
+    reads(a[:3], path, "--salvage", axes="IYX", warns="salvaged 3 whole frames")
+
+
+def test_nothing_to_salvage(convert, save, noise):
+    assert "no whole frame" in convert.refusal(save(pages_bytes(noise(1, 9, 9))[:-1]), "--salvage")
+
+
+def test_files_that_are_no_tiff(convert, save, tmp_path):
+    assert "No such file" in convert.refusal(tmp_path / "absent.tif")
+    assert "in.tif is empty" in convert.refusal(save(b""))
+    assert "in.tif is not a TIFF" in convert.refusal(save(b"\x89PNG\r\n\x1a\n" + bytes(50)))
+
+
+def test_a_loop_of_directories(convert, reads, save, noise):
+    a = noise(3, 5, 7)
+    path = save(tiff_bytes(list(map(page, a)), last_link=8))
+    assert "loops back" in convert.refusal(path)
+    reads(a, path, "--salvage", warns="salvaged 3")
+
+
+def test_offsets_that_wrap_at_4_gib(convert, save, noise):
+    a = noise(5, 7)
+    path = save(tiff_bytes([page(a, {tiff.OFFSETS: 0xFFFFFF00}), page(a, {tiff.OFFSETS: 400})]))
+    with path.open("r+b") as file:
+        file.truncate((1 << 32) + 1000)
+    assert "beyond the 4 GiB" in convert.refusal(path)
+    path.unlink()
+
+
+def shared_tables():
+    """Thousands of directories that all point at one long table."""
+    count = 200_000
+    table = tiff.Raw(1, count, struct.pack("<I", 8))
+    tags = {tiff.HEIGHT: count, tiff.OFFSETS: table, tiff.COUNTS: table}
+    return tiff_bytes([page(np.zeros((1, 1), np.uint8), tags)] * 3000, preamble=b"\x08" * count)
+
+
+def one_page(tags):
+    return lambda: tiff_bytes([page(np.zeros((4, 4), np.uint16), tags)])
+
+
+HUGE = 0xFFFFFFFF
+VAST = {tiff.WIDTH: 1 << 20, tiff.HEIGHT: 1 << 20, tiff.ROWS_PER_STRIP: HUGE}
+ABSURD = {
+    "size": (one_page({tiff.WIDTH: HUGE, tiff.HEIGHT: HUGE}), "impossible size"),
+    "no-width": (one_page({tiff.WIDTH: 0}), "missing or 0"),
+    "strips": (one_page({tiff.HEIGHT: HUGE}), "lists 1 of its"),
+    "bomb": (one_page(VAST | {tiff.COMPRESSION: 5}), "cannot decode to"),
+    "pixels": (one_page(VAST | {tiff.COUNTS: 0}), "truncated"),
+    "table": (one_page({tiff.HEIGHT: HUGE, tiff.OFFSETS: tiff.Raw(4, HUGE, b"\x08")}), "truncated"),
+    "text": (one_page({tiff.DESCRIPTION: tiff.Raw(2, HUGE, b"\x08")}), "truncated"),
+    "imagej": (one_page({tiff.DESCRIPTION: f"ImageJ=1\nimages={1 << 62}"}), "truncated"),
+    "ome": (
+        one_page({tiff.DESCRIPTION: tiff.ome_xml(tiff.ome_image(np.empty((4, 4)), T=1 << 50))}),
+        "and 1 are stored",
+    ),
+    "entries": (lambda: b"II+\0\x08\0\0\0" + struct.pack("<2Q", 16, 1 << 63), "no valid directory"),
+    "shared-tables": (shared_tables, "overlap"),
+    "npy": (lambda: b"\x93NUMPY\x02\0\xff\xff\xff\xff{", "metadata limit"),
+}
+
+
+@functools.cache
+def is_sanitized():
+    """Sanitizers reserve terabytes, so they cannot start under a cap on memory."""
+    return b"san_init" in (BIN / "restride").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ABSURD)
+def test_absurd_headers_cost_little(save, kind):
+    sanitized = is_sanitized()
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+        if not sanitized:
+            resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+
+    make, message = ABSURD[kind]
+    done = run("info", save(make()), check=False, preexec_fn=cap)
+    assert done.returncode == 1
+    assert message in done.stderr
