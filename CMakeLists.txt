@@ -5,9 +5,15 @@ project(restride VERSION 0.1.0 LANGUAGES C CXX
 option(RESTRIDE_CUDA "Build the CUDA back end when a toolkit is found" ON)
 option(RESTRIDE_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RESTRIDE_WERROR "Treat compiler warnings as errors" OFF)
+option(RESTRIDE_FUZZ "Build the libFuzzer targets; needs Clang and a build folder of its own" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
+
+if(RESTRIDE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 add_subdirectory(core)
 add_subdirectory(engine)
@@ -28,4 +34,7 @@ if(RESTRIDE_TESTS)
   add_subdirectory(bench)
   add_subdirectory(examples)
   add_subdirectory(tests)
+endif()
+if(RESTRIDE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,66 @@
+"""Writes seeds for tiff_fuzzer and npy_fuzzer, one for each dialect and way of storing pixels.
+
+usage: PYTHONPATH=tests python tests/fuzz/make_input_seeds.py FOLDER
+"""
+
+import io
+import itertools
+import sys
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from support import tiff_builder as tiff
+from support.tiff_builder import tifffile_bytes
+
+STACK = np.random.default_rng(0).poisson(3, (2, 2, 2, 6, 10)).astype(np.uint16)
+FRAMES = STACK[0].reshape(4, 6, 10)
+
+
+def tiff_seeds():
+    """Yields the files of each seed."""
+    for codec in [None, "lzw", "zlib", "packbits", "zstd", "lzma", "lerc"]:
+        predictor = codec not in (None, "lerc")
+        yield [tifffile_bytes(FRAMES[0], compression=codec, predictor=predictor, rowsperstrip=4)]
+        order = ">" if predictor else "<"
+        options = {"tile": (16, 16), "byteorder": order, "bigtiff": True, "predictor": predictor}
+        yield [tifffile_bytes(FRAMES[0].astype("f4"), compression=codec, **options)]
+    yield [tifffile_bytes(np.resize(FRAMES, (60, 100)), compression="lzw")]
+    rgb = FRAMES[:3].astype(np.uint8)
+    yield [tifffile_bytes(rgb, photometric="rgb", planarconfig="separate")]
+    yield [tifffile_bytes(rgb.T, photometric="rgb", compression="jpeg")]
+    for bits in (1, 12, 24):
+        packed = tiff.page(FRAMES[0], {tiff.BITS: bits})
+        packed.chunks = [tiff.pack_bits(FRAMES[0], bits)]
+        yield [tiff.tiff_bytes([packed, tiff.page(FRAMES[1].T, {tiff.COUNTS: None}, rows=3)])]
+    for dialect in [{}, {"imagej": True}, {"ome": True}]:
+        labelled = tifffile_bytes(STACK[0], metadata={"axes": "TCYX"}, **dialect)
+        yield [labelled]
+        yield [labelled, labelled]
+    yield [tifffile_bytes(FRAMES, truncate=True)]
+    yield [tifffile_bytes(FRAMES, truncate=True, imagej=True)]
+    yield [tiff.stk_bytes(FRAMES)]
+    yield [tiff.lsm_bytes(STACK, lambda rows: imagecodecs.lzw_encode(bytes(rows)), 5)]
+    yield [tiff.micromanager_bytes(STACK, list(itertools.product(range(2), repeat=3)))]
+    for metadata_file in [None, "f1.tif", "f2.ome"]:
+        yield tiff.ome_set(FRAMES[:2], ["f0.tif", "f1.tif"], metadata_file).values()
+
+
+def npy_seeds():
+    arrays = [FRAMES, FRAMES.T.astype(">f8"), FRAMES.ravel() > 2, FRAMES[:0]]
+    for array, major in itertools.product(arrays, (1, 2, 3)):
+        buffer = io.BytesIO()
+        np.lib.format.write_array(buffer, array, (major, 0))
+        yield [buffer.getvalue()] * major
+
+
+def main():
+    for name, seeds in [("tiff", tiff_seeds()), ("npy", npy_seeds())]:
+        folder = Path(sys.argv[1], name)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, files in enumerate(seeds):
+            (folder / str(number)).write_bytes(b"\0" + b"\n=====\n".join(files))
+
+
+if __name__ == "__main__":
+    main()
