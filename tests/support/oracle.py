@@ -1,0 +1,209 @@
+"""What a request means, said in NumPy, and random requests to try."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+OUTPUT_TYPES = [
+    *("uint8", "int8", "uint16", "int16", "uint32", "int32"),
+    *("float16", "float32", "float64"),
+]
+
+
+def index_text(index):
+    if not isinstance(index, slice):
+        return str(index)
+    return ":".join(
+        "" if part is None else str(part) for part in (index.start, index.stop, index.step)
+    )
+
+
+def selection_text(selection):
+    return ",".join(f"{axis}={index_text(index)}" for axis, index in selection.items())
+
+
+def select(array, axes, selection):
+    kept = "".join(axis for axis in axes if isinstance(selection.get(axis, slice(None)), slice))
+    return array[(*(selection.get(axis, slice(None)) for axis in axes), ...)], kept
+
+
+def is_wide(dtype):
+    dtype = np.dtype(dtype)
+    return dtype == np.float64 or (dtype.kind in "iu" and dtype.itemsize >= 4)
+
+
+def narrow(array, dtype, rounding):
+    if np.dtype(dtype).kind == "f":
+        return array.astype(dtype)
+    limits = np.iinfo(dtype)
+    rounded = (np.floor if rounding == "down" else np.rint)(array.astype(np.float64))
+    return np.clip(np.nan_to_num(rounded, nan=0), limits.min, limits.max).astype(dtype)
+
+
+@dataclass
+class Request:
+    regroup: dict = field(default_factory=dict)
+    select: dict = field(default_factory=dict)
+    # Each is (path, array of frames, the frames' axes).
+    dark: tuple | None = None
+    flat: tuple | None = None
+    minus_log: bool = False
+    bins: dict = field(default_factory=dict)
+    bin_mode: str = "mean"
+    scale: float | None = None
+    offset: float | None = None
+    dtype: str | None = None
+    rounding: str = "nearest"
+    order: str = ""
+    layout: str = "c"
+
+    def flags(self):
+        sizes = lambda pairs: ",".join(f"{axis}={size}" for axis, size in pairs.items())  # noqa: E731
+        values = {
+            "--axes": sizes(self.regroup),
+            "--select": selection_text(self.select),
+            "--dark": self.dark and self.dark[0],
+            "--flat": self.flat and self.flat[0],
+            "--bin": sizes(self.bins),
+            "--bin-mode": (self.bins and self.bin_mode) or None,
+            "--scale": self.scale,
+            "--offset": self.offset,
+            "--dtype": self.dtype,
+            "--round": self.dtype and self.rounding,
+            "--order": self.order,
+            "--layout": self.layout,
+        }
+        flags = [f"{flag}={value}" for flag, value in values.items() if value not in (None, "")]
+        return flags + ["--minus-log"] * self.minus_log
+
+    def computes(self):
+        given = (self.dark, self.flat, self.scale, self.offset)
+        return self.minus_log or bool(self.bins) or any(value is not None for value in given)
+
+    def regrouped(self, array, axes):
+        if not self.regroup:
+            return array, axes
+        frame = axes.lstrip("IJKLMNOPQRTZC")
+        shape = (*self.regroup.values(), *array.shape[array.ndim - len(frame) :])
+        return array.reshape(shape), "".join(self.regroup) + frame
+
+    def apply(self, array, axes, region=None):
+        """Return the result and its axes."""
+        array, axes = self.regrouped(array, axes)
+        wide = is_wide(array.dtype) or (self.dtype and is_wide(self.dtype))
+        real = np.dtype(np.float64 if wide else np.float32)
+
+        def selected(whole):
+            return select(*select(whole, axes, region or {}), self.select)
+
+        def averaged(reference):
+            _, frames, frame_axes = reference
+            mean = frames.sum(0, dtype=np.float64).astype(real) / real.type(len(frames))
+            shaped = mean[tuple(slice(None) if axis in frame_axes else None for axis in axes)]
+            return selected(np.broadcast_to(shaped, array.shape))[0]
+
+        result, kept = selected(array)
+        with np.errstate(all="ignore"):
+            if self.computes():
+                dark = averaged(self.dark) if self.dark else real.type(0)
+                result = result.astype(real) - dark
+                if self.flat:
+                    result = result / np.maximum(averaged(self.flat) - dark, real.type(1e-6))
+                result = self.after_correction(result, kept, real)
+            if self.dtype:
+                result = narrow(np.asarray(result), self.dtype, self.rounding)
+        order = self.order or kept
+        return np.asarray(result).transpose([kept.index(axis) for axis in order]), order
+
+    def after_correction(self, result, axes, real):
+        if self.minus_log:
+            result = -np.log(np.maximum(result, real.type(1e-6)))
+        if self.bins:
+            sizes = [self.bins.get(axis, 1) for axis in axes]
+            counts = [extent // size for extent, size in zip(result.shape, sizes, strict=True)]
+            pairs = list(zip(counts, sizes, strict=True))
+            whole = result[tuple(slice(count * size) for count, size in pairs)]
+            split = whole.reshape([extent for pair in pairs for extent in pair])
+            result = split.sum(tuple(range(1, split.ndim, 2)), dtype=np.float64).astype(real)
+            if self.bin_mode == "mean":
+                result = result / real.type(np.prod(sizes))
+        if self.scale is not None:
+            result = result * real.type(self.scale)
+        if self.offset is not None:
+            result = result + real.type(self.offset)
+        return result
+
+    def assert_matches(self, actual, expected):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if not self.minus_log and not self.bins:
+            np.testing.assert_array_equal(actual, expected)
+        elif expected.dtype.kind == "f":
+            # Logarithms and sums may differ in the last place, before any narrowing.
+            relative = max(2e-6, 2 * float(np.finfo(expected.dtype).eps))
+            finite = np.abs(expected[np.isfinite(expected)]).astype(np.float64)
+            absolute = relative * max(finite.max(initial=0), 100)
+            np.testing.assert_allclose(actual, expected, rtol=relative, atol=absolute)
+        else:
+            np.testing.assert_allclose(actual.astype(float), expected.astype(float), 1e-6, 1)
+
+
+def random_values(rng, shape, dtype):
+    """Full-range integers; floats with ties, NaN and infinities."""
+    if np.dtype(dtype).kind != "f":
+        limits = np.iinfo(dtype)
+        return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    values = rng.integers(-2000, 2000, shape) / 2
+    odd = rng.random(shape) < 0.01
+    return np.where(odd, rng.choice([np.nan, np.inf, -np.inf, 60000], shape), values).astype(dtype)
+
+
+def random_index(rng, extent, may_drop=True):
+    """An index or slice that leaves something."""
+    if may_drop and rng.random() < 0.2:
+        return int(rng.integers(-extent, extent))
+    while True:
+        start, stop = (
+            None if rng.random() < 0.5 else int(rng.integers(-extent - 2, extent + 2)) for _ in "ab"
+        )
+        index = slice(start, stop, int(rng.choice([1, 1, 1, -1, -1, 2, -2, 3, 7, -17])))
+        if range(extent)[index]:
+            return index
+
+
+def random_request(rng, array, axes, reference):
+    """`reference(name, frames)` saves a dark or flat and returns its path."""
+    request = Request(layout=str(rng.choice(["c", "f"])))
+    frame = axes.lstrip("IJKLMNOPQRTZC")
+    frame_shape = array.shape[array.ndim - len(frame) :]
+    if rng.random() < 0.25:
+        frames = array.size // int(np.prod(frame_shape))
+        inner = int(rng.choice([size for size in range(1, frames + 1) if frames % size == 0]))
+        request.regroup = {"T": frames // inner, "Z": inner}
+    array, axes = request.regrouped(array, axes)
+    for axis, extent in zip(axes, array.shape, strict=True):
+        if rng.random() < 0.4:
+            request.select[axis] = random_index(rng, extent)
+    selected, kept = select(array, axes, request.select)
+
+    if rng.random() < 0.6:
+        if frame in ("YX", "X") and rng.random() < 0.5:
+            dark = rng.integers(0, 100, (3, *frame_shape), np.uint16)
+            flat = rng.integers(50, 4000, (3, *frame_shape), np.uint16)
+            dead = rng.random(frame_shape) < 0.05
+            flat[:, dead] = dark[:, dead]
+            if rng.random() < 0.7:
+                request.dark = (reference("dark", dark), dark, frame)
+            if rng.random() < 0.7:
+                request.flat = (reference("flat", flat), flat, frame)
+        request.minus_log = bool(rng.random() < 0.15)
+        for axis, extent in zip(kept, selected.shape, strict=True):
+            if rng.random() < 0.2:
+                request.bins[axis] = int(rng.integers(1, min(extent, 4) + 1))
+        request.bin_mode = str(rng.choice(["mean", "sum"]))
+        request.scale = rng.choice([None, None, 0.5, -3.3, 1 / 257])
+        request.offset = rng.choice([None, None, 0.5, -100.25])
+        request.dtype = rng.choice([None] * 4 + OUTPUT_TYPES)
+        request.rounding = str(rng.choice(["nearest", "down"]))
+    if rng.random() < 0.8:
+        request.order = "".join(rng.permutation(list(kept)))
+    return request
