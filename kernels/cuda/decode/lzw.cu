@@ -1,5 +1,4 @@
-// Expands LZW streams, one thread block to a piece. The method follows Funasaka, Nakano and Ito,
-// "Fully parallelized LZW decompression for CUDA-enabled GPUs" (2016).
+// Expands LZW streams, one thread block to a piece. The method follows Funasaka, Nakano and Ito.
 
 #include "kernels/cuda/decode/launch.h"
 #include "kernels/cuda/decode/lzw_codes.cuh"
