@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <random>
 
 #include "bench/cub_batched.h"
@@ -11,6 +12,7 @@
 #include "kernels/cuda/block_launch.h"
 #include "kernels/cuda/card.h"
 #include "kernels/cuda/compact.h"
+#include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/moves.h"
 #include "kernels/cuda/status.h"
 
@@ -171,6 +173,59 @@ class KernelCases {
                         download<std::int64_t>(ends, rows) == kept_ends));
   }
 
+  /// Pinned rows through the back end to an output on the card, so that only the upload crosses
+  /// PCIe. The rate counts each byte once.
+  void upload(std::int64_t width) {
+    constexpr int kThreads = 8;
+    constexpr int kBlocksEach = 12;
+    const auto backend = make_cuda_backend({.devices = {0}});
+    const auto program = backend->prepare({});
+    const std::int64_t row_bytes = width * kPixelBytes;
+    const std::int64_t pitch = backend->pitch_for(row_bytes);
+    const std::int64_t rows = (16 << 20) / row_bytes;
+    const std::int64_t bytes = rows * row_bytes;
+    std::vector<std::byte> host = download<std::byte>(source_, bytes);
+    const std::shared_ptr<void> pinned = backend->pin(host);
+    const double flat = device_seconds([&] {
+      gpu::check(cudaMemcpyAsync(target_.data(), host.data(), bytes, cudaMemcpyDefault), "upload");
+    });
+    const double by_rows = device_seconds([&] {
+      gpu::check(cudaMemcpy2DAsync(target_.data(), pitch, host.data(), row_bytes, row_bytes, rows,
+                                   cudaMemcpyDefault),
+                 "upload rows");
+    });
+
+    target_.randomize(2);
+    const Transform flatten{.loops = {{rows, pitch, row_bytes}, {width, kPixelBytes, kPixelBytes}}};
+    const auto send = [&](int thread) {
+      for (int block = 0; block < kBlocksEach; ++block) {
+        program->run({.input = host,
+                      .rows = rows,
+                      .row_bytes = row_bytes,
+                      .pitch = pitch,
+                      .transforms = {&flatten, 1},
+                      .output = target_.data() + thread * bytes,
+                      .output_bytes = bytes,
+                      .output_placement = {Placement::Kind::kDevice}});
+      }
+    };
+    const auto send_all = [&] {
+      std::vector<std::future<void>> senders(kThreads);
+      for (int thread = 0; thread < kThreads; ++thread) {
+        senders[thread] = std::async(std::launch::async, send, thread);
+      }
+      for (auto& sender : senders) sender.get();
+    };
+    const double seconds = median_of(5, [&] { return seconds_for(send_all); });
+    const Transform copies{
+        .loops = {{kThreads, 0, bytes}, {rows * width, kPixelBytes, kPixelBytes}}};
+    Row row = checked(fmt::format("upload {}", width), kThreads * kBlocksEach * bytes, seconds,
+                      count_wrong(copies, source_.data(), target_.data()) == 0);
+    row.fields.emplace_back("memcpy_gb_per_s", bytes / flat / 1e9);
+    row.fields.emplace_back("memcpy2d_gb_per_s", bytes / by_rows / 1e9);
+    report_(row);
+  }
+
  private:
   gpu::Counters* counters() const { return reinterpret_cast<gpu::Counters*>(counters_.data()); }
 
@@ -233,6 +288,7 @@ void run_kernels(const Report& report) {
   cases.ragged(100'000, 4000);
   cases.fill(kGiB);
   cases.csr(32, 2048 * 2048);
+  for (const std::int64_t width : {130, 540, 1001}) cases.upload(width);
 }
 
 const Suite kKernels("kernels", "the GPU's layout kernels, beside a device copy", run_kernels);

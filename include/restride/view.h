@@ -35,7 +35,10 @@ class View {
     }
   }
 
-  RESTRIDE_HOST_DEVICE operator View<const T, Rank>() const { return {data_, extents_, strides_}; }
+  /// A read-only view of a writable one.
+  template <typename Writable, typename = std::enable_if_t<std::is_same_v<const Writable, T>>>
+  RESTRIDE_HOST_DEVICE View(const View<Writable, Rank>& other)
+      : View(other.data(), other.extents(), other.strides()) {}
 
   /// The element whose indices are all 0.
   RESTRIDE_HOST_DEVICE T* data() const { return data_; }

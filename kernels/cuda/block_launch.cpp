@@ -20,7 +20,7 @@ BlockLaunch::BlockLaunch(std::span<const Transform> transforms, const Arithmetic
     : transforms_(transforms), arithmetic_(arithmetic) {
   counts_ = !std::ranges::all_of(
       transforms, [&](const Transform& transform) { return is_pure_move(arithmetic, transform); });
-  if (transforms.empty() || (transforms.size() == 1 && transforms[0].bins.empty())) return;
+  if (transforms.empty() || (transforms.size() == 1 && runs_alone(transforms[0]))) return;
   if (counts_ || !list_pieces()) list_items();
 }
 

@@ -34,7 +34,14 @@ __device__ inline uint4 load_clipped(const std::byte* at, const Bounds& bounds) 
 /// Starts copying an aligned chunk to shared memory, without passing through registers.
 __device__ inline void stage_chunk(std::byte* shared, const std::byte* at, const Bounds& bounds) {
   if (holds_chunk(bounds, at)) {
+#if __CUDA_ARCH__ >= 800
+    // The hint fetches whole lines, so the next tile finds the rest of a shared one in the cache.
+    const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(address), "l"(at)
+                 : "memory");
+#else
     __pipeline_memcpy_async(shared, at, kChunkBytes);
+#endif
   } else {
     *reinterpret_cast<uint4*>(shared) = load_clipped(at, bounds);
   }

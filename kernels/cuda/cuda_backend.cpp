@@ -8,7 +8,7 @@
 #include "kernels/cuda/block_launch.h"
 #include "kernels/cuda/compact.h"
 #include "kernels/cuda/decode/decode_plan.h"
-#include "kernels/cuda/moves.h"
+#include "kernels/cuda/move_plans.h"
 #include "kernels/cuda/slot_pool.h"
 #include "kernels/cuda/status.h"
 
@@ -28,16 +28,41 @@ class Range {
   ~Range() { nvtxRangePop(); }
 };
 
-/// Queues the upload of rows that need no decoding.
-void stage(const BlockTask& task, std::byte* staged, const Slot& slot) {
-  const Range range("restride: upload");
-  if (task.pitch == task.row_bytes || task.rows <= 1) {
-    return slot.copy(staged, task.input.data(), task.rows * task.row_bytes);
+/// Uploads rows that need no decoding. A 2-D transfer falls behind the PCIe rate, so
+/// where the budget allows they cross in one piece, and a kernel spreads them out.
+class RowUploader {
+ public:
+  RowUploader(const BlockTask& task, SlotRequest& request, std::int64_t budget)
+      : task_(task),
+        bytes_(task.rows * task.row_bytes),
+        is_pitched_(task.pitch != task.row_bytes && task.rows > 1) {
+    if (is_pitched_ && task.segments.empty() && request.total_bytes() + bytes_ <= budget / 2) {
+      landing_ = request.add(bytes_);
+    }
   }
-  check(cudaMemcpy2DAsync(staged, task.pitch, task.input.data(), task.row_bytes, task.row_bytes,
-                          task.rows, cudaMemcpyHostToDevice, slot.stream()),
-        "copy rows to the GPU");
-}
+
+  void stage(std::byte* staged, const Slot& slot) const {
+    const Range range("restride: upload");
+    if (!is_pitched_) return slot.copy(staged, task_.input.data(), bytes_);
+    if (!landing_) {
+      return check(
+          cudaMemcpy2DAsync(staged, task_.pitch, task_.input.data(), task_.row_bytes,
+                            task_.row_bytes, task_.rows, cudaMemcpyHostToDevice, slot.stream()),
+          "copy rows to the GPU");
+    }
+    slot.copy(slot.memory() + *landing_, task_.input.data(), bytes_);
+    launch_move({.source_type = DType::kUint8,
+                 .loops = {{task_.rows, task_.row_bytes, task_.pitch}, {task_.row_bytes, 1, 1}}},
+                slot.memory() + *landing_, staged, slot.stream());
+  }
+
+ private:
+  const BlockTask& task_;
+  std::int64_t bytes_;
+  bool is_pitched_;
+  /// An offset in the slot.
+  std::optional<std::int64_t> landing_;
+};
 
 /// Uploads a block's segments as they are stored, and decodes them into the staged rows.
 class SegmentDecoder {
@@ -147,6 +172,7 @@ class CudaProgram final : public Program {
       if (!plan) return {.decoded = false};
       decoder.emplace(std::move(*plan), task.input, request);
     }
+    const RowUploader uploader(task, request, pool_.smallest_limit());
 
     const Slot slot(pool_, request);
     Operands operands = references(slot);
@@ -162,7 +188,7 @@ class CudaProgram final : public Program {
     if (decoder) {
       decoder->stage(slot.memory() + staged, operands.counters, slot);
     } else {
-      stage(task, slot.memory() + staged, slot);
+      uploader.stage(slot.memory() + staged, slot);
     }
     {
       const Range launching("restride: kernels");

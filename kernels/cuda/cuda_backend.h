@@ -11,7 +11,8 @@ namespace restride {
 struct CudaOptions {
   /// CUDA ordinals; empty for every GPU.
   std::vector<int> devices;
-  /// For each card's slots and reference frames. It is lowered to what the card has free.
+  /// For each card's slots and reference frames. It is lowered to what the card has free, and 0
+  /// stands for all of that.
   std::int64_t memory_bytes = 0;
 };
 

@@ -65,6 +65,44 @@ __global__ void __launch_bounds__(kFusedTileSide* kFusedTileSide / K, K / 4)
   write_values(plan.recipe, strand(plan.down.stride, rows, plan.across.stride, columns), values);
 }
 
+/// The sum over aligned groups of `members` threads. The whole warp calls this.
+__device__ double team_sum(double sum, int members) {
+  for (int distance = members / 2; distance > 0; distance /= 2) {
+    sum += __shfl_xor_sync(kWholeWarp, sum, distance);
+  }
+  return sum;
+}
+
+template <typename C>
+__device__ C bin_value(const Recipe& recipe, double sum, std::uint32_t bin_size) {
+  return recipe.bin_mean ? static_cast<C>(sum) / static_cast<C>(bin_size) : static_cast<C>(sum);
+}
+
+constexpr int kHugeBinThreads = kWarpSize * kWarpSize;
+
+template <typename C>
+__global__ void __launch_bounds__(kHugeBinThreads)
+    huge_bins_kernel(const __grid_constant__ HugeBinsPlan plan) {
+  __shared__ double warp_sums[kWarpSize];
+  const Offsets output = plan.outputs[blockIdx.x];
+  double sum = 0;
+  for (std::uint32_t thread = threadIdx.x; thread < plan.threads.size; thread += kHugeBinThreads) {
+    const Strand strand =
+        strand_at<kBatchDepth>(plan.strands, advanced(output, plan.threads[thread]), true);
+    C values[kBatchDepth];
+    read_values(plan.recipe, plan.strands.source_type, strand, values);
+#pragma unroll
+    for (int k = 0; k < kBatchDepth; ++k) sum += k < strand.count ? values[k] : 0;
+  }
+  sum = team_sum(sum, kWarpSize);
+  if (threadIdx.x % kWarpSize == 0) warp_sums[threadIdx.x / kWarpSize] = sum;
+  __syncthreads();
+  if (threadIdx.x >= kWarpSize) return;
+  C value[] = {
+      bin_value<C>(plan.recipe, team_sum(warp_sums[threadIdx.x], kWarpSize), plan.bin_size)};
+  write_values(plan.recipe, {advanced(plan.strands.origin, output), {}, threadIdx.x == 0}, value);
+}
+
 __device__ const BatchItem& item_of(const BatchPlan& plan, std::int64_t warp) {
   std::int64_t low = 0;
   for (std::int64_t high = plan.item_count; high - low > 1;) {
@@ -99,14 +137,9 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
     for (int k = 0; k < K; ++k) sums[k] += values[k];
   }
   if (item.bin_rank > 0) {
-    for (int distance = members / 2; distance > 0; distance /= 2) {
-#pragma unroll
-      for (double& sum : sums) sum += __shfl_xor_sync(kWholeWarp, sum, distance);
-    }
 #pragma unroll
     for (int k = 0; k < K; ++k) {
-      values[k] = static_cast<C>(sums[k]);
-      if (plan.recipe.bin_mean) values[k] /= static_cast<C>(item.bin_size);
+      values[k] = bin_value<C>(plan.recipe, team_sum(sums[k], members), item.bin_size);
     }
     if (member != 0) strand.count = 0;
   }
@@ -127,6 +160,12 @@ void with_carrier(Carrier carrier, Visit visit) {
 }
 
 }  // namespace
+
+void launch_huge_bins(const HugeBinsPlan& plan, cudaStream_t stream) {
+  const bool is_double = plan.recipe.carrier == Carrier::kDouble;
+  launch(is_double ? huge_bins_kernel<double> : huge_bins_kernel<float>,
+         {plan.outputs.size, kHugeBinThreads}, stream, plan);
+}
 
 void launch_direct(const DirectPlan& plan, cudaStream_t stream) {
   with_carrier(plan.recipe.carrier, [&]<typename C, int K>(C, std::integral_constant<int, K>) {

@@ -73,7 +73,7 @@ struct TiledPlan {
   Axis across;
   Axis down;
   Divisor tiles_across;
-  /// Starts with the tiles along `down`.
+  /// The tiles along `down`, and the other loops.
   Nest outer;
 };
 
@@ -99,6 +99,16 @@ struct BatchPlan {
   std::int64_t warps = 0;
 };
 
+/// A few huge bins, such as whole frames. A block sums one, and its strands lie along the bin.
+struct HugeBinsPlan {
+  Recipe recipe;
+  Strands strands;
+  std::uint32_t bin_size = 1;
+  Nest outputs;
+  Nest threads;
+};
+
+void launch_huge_bins(const HugeBinsPlan& plan, cudaStream_t stream);
 void launch_direct(const DirectPlan& plan, cudaStream_t stream);
 void launch_tiled(const TiledPlan& plan, cudaStream_t stream);
 void launch_batch(const BatchPlan& plan, cudaStream_t stream);

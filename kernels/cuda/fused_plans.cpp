@@ -16,6 +16,18 @@ constexpr std::int64_t kMinFusedTileSide = 16;
 constexpr std::int64_t kEnoughThreads = 1 << 16;
 constexpr std::int64_t kMaxBinSize = (std::int64_t{1} << 31) - 1;
 
+/// Bins count as huge when they have more values than this, and there are fewer of them.
+constexpr std::int64_t kHugeBinSize = 2048;
+
+std::uint32_t bin_size_of(const Transform& transform) {
+  const std::int64_t size = index_count(transform.bins);
+  if (size > kMaxBinSize) {
+    fail(ErrorCode::kLimitExceeded, "a bin of {} values is over the GPU's limit of {}", size,
+         kMaxBinSize);
+  }
+  return static_cast<std::uint32_t>(size);
+}
+
 Offsets origin_of(const Transform& transform) {
   return {transform.source_offset, transform.target_offset, transform.reference_offset};
 }
@@ -30,8 +42,7 @@ std::size_t strand_loop(const Loops& loops, int depth) {
   return std::ranges::min_element(loops, {}, cost) - loops.begin();
 }
 
-Strands plan_strands(const Transform& part, int depth, Nest& threads) {
-  const Loops& loops = part.loops;
+Strands plan_strands(const Transform& part, const Loops& loops, int depth, Nest& threads) {
   const std::size_t chosen = strand_loop(loops, depth);
   const Loop& loop = loops[chosen];
   // Along the last loop, neighbouring threads must still take neighbouring elements.
@@ -85,11 +96,22 @@ Recipe recipe_for(const Arithmetic& arithmetic, const Operands& operands) {
   return recipe;
 }
 
+bool runs_alone(const Transform& transform) {
+  return transform.bins.empty() || (index_count(transform.bins) > kHugeBinSize &&
+                                    index_count(transform.loops) < kHugeBinSize);
+}
+
 void launch_elementwise(const Transform& part, const Arithmetic& arithmetic,
                         const Operands& operands, cudaStream_t stream) {
   Recipe recipe = recipe_for(arithmetic, operands);
   if (is_pure_move(arithmetic, part)) recipe.carrier = Carrier::kBits;
   const Loops& loops = part.loops;
+  if (!part.bins.empty()) {
+    HugeBinsPlan plan{.recipe = recipe, .bin_size = bin_size_of(part)};
+    plan.strands = plan_strands(part, part.bins, kBatchDepth, plan.threads);
+    plan.outputs.push_rest(loops, 0);
+    return launch_huge_bins(plan, stream);
+  }
   if (const Loop* across = loop_to_read_along(loops)) {
     TiledPlan plan{recipe,
                    part.source_type,
@@ -97,38 +119,37 @@ void launch_elementwise(const Transform& part, const Arithmetic& arithmetic,
                    Axis::of(*across),
                    Axis::of(loops.back()),
                    Divisor::of(ceil_div(across->extent, kFusedTileSide))};
+    std::uint32_t taken = 1U << (across - loops.begin()) | 1U << (loops.size() - 1);
+    // Tiles that share their references run together, while those are cached.
+    for (std::size_t at = 0; at < loops.size() && across->reference != 0; ++at) {
+      if ((taken >> at & 1) != 0 || loops[at].reference != 0) continue;
+      plan.outer.push(Axis::of(loops[at]));
+      taken |= 1U << at;
+    }
     plan.outer.push(Axis::in_pieces(loops.back(), kFusedTileSide));
-    plan.outer.push_rest(loops, 1U << (across - loops.begin()) | 1U << (loops.size() - 1));
+    plan.outer.push_rest(loops, taken);
     return launch_tiled(plan, stream);
   }
   DirectPlan plan{recipe};
-  plan.strands = plan_strands(part, depth_of(recipe.carrier), plan.threads);
+  plan.strands = plan_strands(part, loops, depth_of(recipe.carrier), plan.threads);
   launch_direct(plan, stream);
 }
 
 void BatchItems::append(const Transform& part, const Arithmetic& arithmetic) {
   Nest teams;
-  BatchItem item{.strands = plan_strands(part, kBatchDepth, teams),
+  BatchItem item{.strands = plan_strands(part, part.loops, kBatchDepth, teams),
                  .first_warp = warps,
                  .first_axis = std::ssize(axes),
                  .teams = teams.size,
+                 .bin_size = bin_size_of(part),
                  .rank = static_cast<std::uint8_t>(teams.rank),
                  .bin_rank = static_cast<std::uint8_t>(part.bins.size()),
                  .is_move = is_pure_move(arithmetic, part)};
   axes.insert(axes.end(), teams.axes, teams.axes + teams.rank);
-  std::int64_t bin_size = 1;
-  for (std::size_t at = part.bins.size(); at-- > 0;) {
-    bin_size = checked_product(bin_size, part.bins[at].extent);
-    axes.push_back(Axis::of(part.bins[at]));
-  }
-  if (bin_size > kMaxBinSize) {
-    fail(ErrorCode::kLimitExceeded, "a bin of {} values is over the GPU's limit of {}", bin_size,
-         kMaxBinSize);
-  }
-  item.bin_size = static_cast<std::uint32_t>(bin_size);
+  for (std::size_t at = part.bins.size(); at-- > 0;) axes.push_back(Axis::of(part.bins[at]));
   std::int64_t threads = teams.size;
   while (threads < kEnoughThreads && 1 << item.team_shift < kWarpSize &&
-         bin_size >> item.team_shift >= 2 * kWarpSize) {
+         item.bin_size >> item.team_shift >= 2 * kWarpSize) {
     ++item.team_shift;
     threads *= 2;
   }

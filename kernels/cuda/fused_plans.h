@@ -10,7 +10,10 @@ namespace restride::gpu {
 
 Recipe recipe_for(const Arithmetic& arithmetic, const Operands& operands);
 
-/// Queues a transform from `for_each_part` that has no bins.
+/// Whether `launch_elementwise` suits the transform. Any other needs a batch.
+bool runs_alone(const Transform& transform);
+
+/// Queues a transform from `for_each_part`.
 void launch_elementwise(const Transform& part, const Arithmetic& arithmetic,
                         const Operands& operands, cudaStream_t stream);
 

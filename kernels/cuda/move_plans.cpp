@@ -18,12 +18,7 @@ constexpr int kPieceBytes = 8192;
 /// A side that is shorter than this leaves most of a transposed tile empty.
 constexpr int kMinTileSide = 32;
 /// A side takes in further loops until it is this long.
-constexpr int kLongSideBytes = 512;
-constexpr int kTileBytes = 32768;
-constexpr int kTileColumnBytes = 256;
-constexpr int kTileAlignment = 32;
-constexpr int kTileThreads = 256;
-constexpr int kDownFirst = 0;
+constexpr int kLongSideBytes = 8192;
 
 constexpr int kMinNarrowPixels = 64;
 constexpr int kNarrowTileBytes = 16384;
@@ -77,14 +72,16 @@ std::optional<RowsPlan> plan_rows(const Loops& loops, const MoveEnds& ends) {
   const std::int64_t reach =
       bytes +
       worst_misalignment(ends.target, strides_of(plan.runs, &Offsets::target), kSectorBytes);
-  plan.team_shift = team_shift_for(reach);
-  plan.segments = Divisor::of(ceil_div(reach, kRunDepth * kChunkBytes << plan.team_shift));
+  const std::int64_t threads = ceil_div(reach, kRunDepth * kChunkBytes);
+  // An even team covers whole sectors.
+  plan.team = Divisor::of(round_up(std::min<std::int64_t>(threads, kWarpSize), 2));
+  plan.segments = Divisor::of(ceil_div(threads, plan.team.value));
   return plan;
 }
 
 std::optional<TransposePlan> plan_transpose(Loops loops, const MoveEnds& ends) {
   const int size = ends.element_size;
-  TransposePlan plan{.ends = ends, .threads = kTileThreads, .alignment = kTileAlignment};
+  TransposePlan plan{.ends = ends};
   // A loop that runs backwards through the source is read forwards and written backwards.
   for (Loop& loop : loops) {
     if (loop.source != -size || loop.target == size) continue;
@@ -112,21 +109,16 @@ std::optional<TransposePlan> plan_transpose(Loops loops, const MoveEnds& ends) {
   if (plan.down.size < kMinTileSide || plan.across.size < kMinTileSide) return std::nullopt;
   plan.outer.push_rest(loops, taken);
 
-  const int column_bytes = kTileColumnBytes;
-  plan.line_shift = std::countr_zero(static_cast<unsigned>(column_bytes / 128));
-  plan.tile_rows = column_bytes / size;
-  plan.tile_columns = kTileBytes / column_bytes;
   const std::int64_t target_strides =
       strides_of(plan.across, &Offsets::target) | strides_of(plan.outer, &Offsets::target);
-  plan.halo = worst_misalignment(plan.ends.target, target_strides, plan.alignment) / size;
+  plan.halo = worst_misalignment(plan.ends.target, target_strides, kSectorBytes) / size;
   const std::int64_t source_strides =
       strides_of(plan.down, &Offsets::source) | strides_of(plan.outer, &Offsets::source);
   const int row_reach =
-      plan.tile_columns * size + worst_misalignment(plan.ends.source, source_strides, kChunkBytes);
+      kTileColumns * size + worst_misalignment(plan.ends.source, source_strides, kChunkBytes);
   plan.row_chunks = Divisor::of(ceil_div(row_reach, kChunkBytes));
-  plan.tiles_across = Divisor::of(ceil_div(plan.across.size, plan.tile_columns));
-  plan.tiles_down = Divisor::of(ceil_div(plan.down.size + plan.halo, plan.tile_rows));
-  plan.down_first = kDownFirst != 0;
+  plan.tiles_across = Divisor::of(ceil_div(plan.across.size, kTileColumns));
+  plan.tiles_down = Divisor::of(ceil_div(plan.down.size + plan.halo, kTileColumnBytes / size));
   return plan;
 }
 

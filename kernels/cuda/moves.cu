@@ -8,7 +8,7 @@ namespace {
 /// One thread's share of one segment of a run. Segments count from the target's sector boundary,
 /// and each target chunk is cut from the two aligned source chunks that it straddles.
 __device__ void copy_segment(const std::byte* source, std::byte* target, int bytes, int segment,
-                             int team_shift, const Bounds& bounds) {
+                             int member, int team, const Bounds& bounds) {
   // The body is the whole chunks whose loads stay within the bounds.
   int begin = -misalignment(target, kChunkBytes) & (kChunkBytes - 1);
   int end = bytes - misalignment(target + bytes, kChunkBytes);
@@ -18,8 +18,6 @@ __device__ void copy_segment(const std::byte* source, std::byte* target, int byt
   if (shift != 0 && aligned + end + kChunkBytes > bounds.end) end -= kChunkBytes;
   if (begin >= end) begin = end = 0;
 
-  const int team = 1 << team_shift;
-  const int member = threadIdx.x & (team - 1);
   const int first =
       (segment * kRunDepth * team + member) * kChunkBytes - misalignment(target, kSectorBytes);
   uint4 low[kRunDepth];
@@ -49,13 +47,13 @@ __device__ void copy_segment(const std::byte* source, std::byte* target, int byt
 
 __global__ void __launch_bounds__(kBlockThreads)
     rows_kernel(const __grid_constant__ RowsPlan plan) {
-  std::uint32_t run =
-      blockIdx.x * (kBlockThreads >> plan.team_shift) + (threadIdx.x >> plan.team_shift);
+  std::uint32_t run = blockIdx.x * kBlockThreads + threadIdx.x;
+  const int member = plan.team.split(run);
   const int segment = plan.segments.split(run);
   if (run >= plan.runs.size) return;
   const Offsets at = plan.runs[run];
   copy_segment(plan.ends.source + at.source, plan.ends.target + at.target, plan.run_bytes, segment,
-               plan.team_shift, plan.ends.bounds);
+               member, plan.team.value, plan.ends.bounds);
 }
 
 __global__ void __launch_bounds__(kBlockThreads)
@@ -63,17 +61,23 @@ __global__ void __launch_bounds__(kBlockThreads)
   const std::int64_t index = (std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) / kWarpSize;
   if (index >= plan.count) return;
   const RowsPiece piece = plan.pieces[index];
-  const int segment_bytes = kRunDepth * kChunkBytes << piece.team_shift;
+  const int team = 1 << piece.team_shift;
+  const int segment_bytes = kRunDepth * kChunkBytes * team;
   for (int run = threadIdx.x % kWarpSize >> piece.team_shift; run < piece.runs;
        run += kWarpSize >> piece.team_shift) {
     const std::byte* source = plan.ends.source + piece.source + run * piece.source_stride;
     std::byte* target = plan.ends.target + piece.target + run * piece.target_stride;
     const int reach = misalignment(target, kSectorBytes) + piece.run_bytes;
     for (int segment = 0; segment * segment_bytes < reach; ++segment) {
-      copy_segment(source, target, piece.run_bytes, segment, piece.team_shift, plan.ends.bounds);
+      copy_segment(source, target, piece.run_bytes, segment, threadIdx.x & (team - 1), team,
+                   plan.ends.bounds);
     }
   }
 }
+
+constexpr int kTileThreads = 512;
+template <typename T>
+constexpr int kTileRows = kTileColumnBytes / sizeof(T);
 
 /// Where a tile's row lies in shared memory. Neighbouring threads read rows that are a chunk's
 /// worth of elements apart, and the skew puts those in different banks.
@@ -83,27 +87,26 @@ __host__ __device__ int row_slot(const TransposePlan& plan, int row) {
 }
 
 template <typename T>
-__global__ void transpose_kernel(const __grid_constant__ TransposePlan plan) {
+__global__ void __launch_bounds__(kTileThreads)
+    transpose_kernel(const __grid_constant__ TransposePlan plan) {
   constexpr int kSize = sizeof(T);
   extern __shared__ uint4 shared[];
-  const int rows = plan.tile_rows + plan.halo;
+  const int rows = kTileRows<T> + plan.halo;
   auto* tile = reinterpret_cast<std::byte*>(shared);
   auto* sources = reinterpret_cast<const std::byte**>(tile + row_slot<T>(plan, rows));
   auto* targets = reinterpret_cast<std::byte**>(tile + row_slot<T>(plan, rows)) + rows;
-  auto* row_starts = reinterpret_cast<int*>(targets + plan.tile_columns);
+  auto* row_starts = reinterpret_cast<int*>(targets + kTileColumns);
 
   std::uint32_t index = blockIdx.x;
-  int top = plan.down_first ? plan.tiles_down.split(index) : 0;
-  const int left = plan.tiles_across.split(index) * plan.tile_columns;
-  if (!plan.down_first) top = plan.tiles_down.split(index);
-  top *= plan.tile_rows;
+  const int left = plan.tiles_across.split(index) * kTileColumns;
+  const int top = plan.tiles_down.split(index) * kTileRows<T>;
   const Offsets origin = plan.outer[index];
   const int height = plan.down.size;
-  const int columns = min(plan.tile_columns, static_cast<int>(plan.across.size) - left);
+  const int columns = min(kTileColumns, static_cast<int>(plan.across.size) - left);
   const int first_row = max(plan.halo - top, 0);
   const int last_row = min(rows, height - top + plan.halo);
 
-  for (int entry = threadIdx.x; entry < rows + columns; entry += blockDim.x) {
+  for (int entry = threadIdx.x; entry < rows + columns; entry += kTileThreads) {
     if (entry < rows) {
       const int row = min(max(top - plan.halo + entry, 0), height - 1);
       const std::byte* source =
@@ -120,7 +123,7 @@ __global__ void transpose_kernel(const __grid_constant__ TransposePlan plan) {
   // Rows keep their misalignment in shared memory, where single elements are cheap to reach.
   const int row_chunks = plan.row_chunks.value;
   for (int item = first_row * row_chunks + threadIdx.x; item < last_row * row_chunks;
-       item += blockDim.x) {
+       item += kTileThreads) {
     std::uint32_t row = item;
     const int offset = plan.row_chunks.split(row) * kChunkBytes;
     const std::byte* source = sources[row];
@@ -131,14 +134,15 @@ __global__ void transpose_kernel(const __grid_constant__ TransposePlan plan) {
   await_staged();
 
   // A warp writes one line of each of four columns.
+  constexpr int kLines = kTileColumnBytes / 128;
   const int warp = threadIdx.x / kWarpSize;
-  const int chunk = (warp & ((1 << plan.line_shift) - 1)) * 8 + threadIdx.x % 8;
+  const int chunk = warp % kLines * 8 + threadIdx.x % 8;
   int starts[Chunk<T>::kSize];
   int known_lead = -1;
-  for (int column = (warp >> plan.line_shift) * 4 + threadIdx.x % kWarpSize / 8; column < columns;
-       column += blockDim.x / 8 >> plan.line_shift) {
+  for (int column = warp / kLines * 4 + threadIdx.x % kWarpSize / 8; column < columns;
+       column += kTileThreads / 8 / kLines) {
     std::byte* target = targets[column];
-    const int lead = misalignment(target, plan.alignment) / kSize;
+    const int lead = misalignment(target, kSectorBytes) / kSize;
     const int row = chunk * Chunk<T>::kSize - lead;
     if (top + row >= height) continue;
     // The lead is periodic in the column, so this mostly runs once.
@@ -239,7 +243,7 @@ __global__ void fill_kernel(const FillPlan plan) {
 
 void launch_rows(const RowsPlan& plan, cudaStream_t stream) {
   const std::int64_t teams = std::int64_t{plan.runs.size} * plan.segments.value;
-  launch(rows_kernel, {ceil_div(teams, kBlockThreads >> plan.team_shift)}, stream, plan);
+  launch(rows_kernel, {ceil_div(teams * plan.team.value, kBlockThreads)}, stream, plan);
 }
 
 void launch_pieces(const PiecesPlan& plan, cudaStream_t stream) {
@@ -248,11 +252,11 @@ void launch_pieces(const PiecesPlan& plan, cudaStream_t stream) {
 
 void launch_transpose(const TransposePlan& plan, cudaStream_t stream) {
   with_size(plan.ends.element_size, [&]<typename T>(T) {
-    const int rows = plan.tile_rows + plan.halo;
-    const int tables = (rows + plan.tile_columns) * sizeof(std::byte*) + rows * sizeof(int);
+    const int rows = kTileRows<T> + plan.halo;
+    const int tables = (rows + kTileColumns) * sizeof(std::byte*) + rows * sizeof(int);
     const std::int64_t tiles =
         std::int64_t{plan.outer.size} * plan.tiles_across.value * plan.tiles_down.value;
-    launch(transpose_kernel<T>, {tiles, plan.threads, row_slot<T>(plan, rows) + tables}, stream,
+    launch(transpose_kernel<T>, {tiles, kTileThreads, row_slot<T>(plan, rows) + tables}, stream,
            plan);
   });
 }

@@ -20,7 +20,7 @@ inline constexpr int kRunDepth = 4;
 struct RowsPlan {
   MoveEnds ends;
   int run_bytes = 0;
-  int team_shift = 0;
+  Divisor team;
   Divisor segments;
   Nest runs;
 };
@@ -42,22 +42,18 @@ struct PiecesPlan {
   std::int64_t count = 0;
 };
 
+inline constexpr int kTileColumns = 128;
+inline constexpr int kTileColumnBytes = 256;
+
 /// A transposition through shared memory. `across` flattens loops that are contiguous in the
 /// source, and `down` loops that are contiguous in the target. So a tile is read as rows and
 /// written as columns.
 struct TransposePlan {
   MoveEnds ends;
-  int threads = 0;
-  int tile_columns = 0;
-  int tile_rows = 0;
-  /// Each column starts up to this many rows early, at a multiple of `alignment` in the target.
+  /// Each column starts up to this many rows early, at a sector boundary in the target.
   int halo = 0;
-  int alignment = 0;
   /// Chunks that one row of a tile can touch.
   Divisor row_chunks;
-  /// The log of the number of 128-byte lines in a column.
-  int line_shift = 0;
-  bool down_first = false;
   Divisor tiles_across;
   Divisor tiles_down;
   Nest across;

@@ -41,6 +41,12 @@ void Nest::push_rest(const Loops& loops, std::uint32_t taken) {
   }
 }
 
+std::int64_t index_count(const Loops& loops) {
+  std::int64_t count = 1;
+  for (const Loop& loop : loops) count = checked_product(count, loop.extent);
+  return count;
+}
+
 std::pair<std::int64_t, std::int64_t> source_range(const Transform& transform) {
   std::int64_t begin = transform.source_offset;
   std::int64_t end = begin + size_of(transform.source_type);
@@ -57,8 +63,7 @@ void for_each_part(const Transform& transform, const std::function<void(const Tr
     single.loops.push_back({1, size, size, 0});
     return visit(single);
   }
-  std::int64_t elements = 1;
-  for (const Loop& loop : transform.loops) elements = checked_product(elements, loop.extent);
+  const std::int64_t elements = index_count(transform.loops);
   if (elements == 0) return;
   const Loop* longest = std::ranges::max_element(transform.loops, {}, &Loop::extent);
   if (elements <= kMaxPartElements && longest->extent <= kMaxPartExtent) return visit(transform);

@@ -93,6 +93,9 @@ struct Bounds {
   const std::byte* end = nullptr;
 };
 
+/// The product of the extents.
+std::int64_t index_count(const Loops& loops);
+
 /// Offsets of the first byte that the loops read, and of the one after the last.
 std::pair<std::int64_t, std::int64_t> source_range(const Transform& transform);
 

@@ -41,13 +41,17 @@ SlotPool::SlotPool(const CudaOptions& options) {
   }
 }
 
+std::int64_t SlotPool::smallest_limit() const {
+  return (*std::ranges::min_element(cards_, {}, &Card::limit))->limit();
+}
+
 void SlotPool::forget(const void* reference_owner) {
   const std::lock_guard lock(mutex_);
   for (const auto& card : cards_) card->forget(reference_owner);
 }
 
 std::vector<Card*> SlotPool::cards_for(const SlotRequest& request) const {
-  const std::int64_t bytes = request.bytes + request.reference_bytes;
+  const std::int64_t bytes = request.total_bytes();
   std::vector<Card*> cards;
   std::optional<std::int64_t> most;
   for (const auto& card : cards_) {

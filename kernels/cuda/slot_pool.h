@@ -20,6 +20,8 @@ struct SlotRequest {
   /// The CUDA ordinal, when only one card will do.
   std::optional<int> device;
 
+  std::int64_t total_bytes() const { return bytes + reference_bytes; }
+
   /// Asks for one more buffer, and returns its offset from `Slot::memory()`.
   std::int64_t add(std::int64_t size) {
     const std::int64_t offset = bytes;
@@ -35,6 +37,8 @@ class SlotPool {
   explicit SlotPool(const CudaOptions& options);
 
   int first_device() const { return cards_.front()->device(); }
+  /// The memory that every card allows.
+  std::int64_t smallest_limit() const;
   /// Drops the owner's reference frames. None of its slots may be alive.
   void forget(const void* reference_owner);
 

@@ -10,6 +10,7 @@
 
 #include "core/dtype.h"
 #include "restride/copy.h"
+#include "tests/device/fault.h"
 #include "tests/kernels/gpu.h"
 #include "tests/kernels/random.h"
 
@@ -185,6 +186,38 @@ TEST_F(OnGpu, WritesOnlyTheTargetsOfADeviceOutput) {
   });
 }
 
+// From one thread for each bin, through a warp, to a block.
+TEST_F(OnGpu, AveragesBinsOfEverySize) {
+  constexpr std::int64_t kFrames = 3;
+  constexpr std::int64_t kWidth = 301;
+  constexpr std::int64_t kFrame = 200 * kWidth;
+  const auto backend = make_cuda_backend({.devices = {0}});
+  std::vector<double> dark(kFrame);
+  std::iota(dark.rbegin(), dark.rend(), 0);
+  const auto program = backend->prepare({.compute_type = DType::kFloat64,
+                                         .dark = std::as_bytes(std::span(dark)),
+                                         .output_type = DType::kFloat64});
+  for (const auto& [height, width] : {std::pair(2, 7), {20, 43}, {200, 43}, {200, 301}}) {
+    PixelRow stack(kFrames * kFrame, 0);
+    const std::int64_t rows = 200 / height;
+    const std::int64_t columns = kWidth / width;
+    stack.transform =
+        simplified({.loops = {{kFrames, 2 * kFrame, 8 * rows * columns, 0},
+                              {rows, 2 * height * kWidth, 8 * columns, height * kWidth},
+                              {columns, 2 * width, 8, width}},
+                    .bins = {{height, 2 * kWidth, 0, kWidth}, {width, 2, 0, 1}}});
+    std::vector<double> wanted(kFrames * rows * columns);
+    for (std::int64_t at = 0; at < kFrames * kFrame; ++at) {
+      wanted[at / kWidth / height * columns + at % kWidth / width] +=
+          stack.pixels[at] - dark[at % kFrame];
+    }
+    for (double& sum : wanted) sum /= height * width;
+    std::vector<double> output(wanted.size());
+    program->run(stack.task(output.data(), std::ssize(output) * 8));
+    EXPECT_TRUE(output == wanted) << height << " x " << width;
+  }
+}
+
 TEST_F(OnGpu, RefusesWhatTheCardsCannotDo) {
   expect_refusal(ErrorCode::kNoGpu, "no GPU 99", [] { make_cuda_backend({.devices = {99}}); });
   const auto backend = make_cuda_backend({.memory_bytes = 1 << 20});
@@ -192,6 +225,22 @@ TEST_F(OnGpu, RefusesWhatTheCardsCannotDo) {
   expect_refusal(ErrorCode::kLimitExceeded, "a block needs 4", [&] {
     backend->prepare({})->run(PixelRow(1 << 20, 2).task(output.data(), 2 << 20));
   });
+}
+
+TEST_F(OnGpu, ReportsALostContextFromThenOn) {
+  // A fresh process, since nothing works in this one afterwards.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run_after_fault = [] {
+    const auto backend = make_cuda_backend({.devices = {0}});
+    const auto program = backend->prepare({});
+    std::uint16_t output[3];
+    const auto run = [&] { program->run(PixelRow(3, 2).task(output, sizeof(output))); };
+    run();
+    end_the_context();
+    for (int block = 0; block < 20; ++block) expect_refusal(ErrorCode::kDeviceFault, "CUDA", run);
+    std::_Exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(run_after_fault(), testing::ExitedWithCode(0), "");
 }
 
 // The budget holds only one of the largest blocks, so slabs and references are evicted all along.
