@@ -1,11 +1,27 @@
 find_package(nlohmann_json REQUIRED)
 
-restride_library(bench harness.cpp)
+restride_library(bench harness.cpp server_process.cpp)
 target_link_libraries(restride_bench PUBLIC restride_core)
 
 # Each suite registers itself, so adding one takes only its source file and libraries.
 restride_program(restride-bench main.cpp)
 target_link_libraries(restride-bench PRIVATE restride_bench nlohmann_json::nlohmann_json)
+
+find_package(Protobuf REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+set(stubs ${CMAKE_CURRENT_BINARY_DIR}/restride/v1/restride.grpc.pb)
+add_custom_command(OUTPUT ${stubs}.cc ${stubs}.h
+  COMMAND protobuf::protoc --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}
+          --grpc_out=${CMAKE_CURRENT_BINARY_DIR} restride/v1/restride.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/proto/restride/v1/restride.proto)
+restride_library(stock_stream stock_stream.cpp ${stubs}.cc)
+set_source_files_properties(${stubs}.cc PROPERTIES COMPILE_OPTIONS "-w;-O1")
+target_include_directories(restride_stock_stream SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(restride_stock_stream PRIVATE restride_proto)
+target_sources(restride-bench PRIVATE wire.cpp)
+target_link_libraries(restride-bench PRIVATE restride_client restride_stock_stream)
+add_dependencies(restride-bench restrided)
 
 if(RESTRIDE_HAS_CUDA)
   target_sources(restride_bench PRIVATE device.cu)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <vector>
 
 #include "proto/wire_text.h"
@@ -86,6 +87,11 @@ Error to_error(const grpc::Status& status, const std::string& code_name) {
                                    ? find_mapping(&CodeMapping::wire, wire)
                                    : find_mapping(&CodeMapping::status, status.error_code());
   return {mapping.code, from_wire_text(status.error_message())};
+}
+
+void keep_grpc_started() {
+  static std::once_flag once;
+  std::call_once(once, grpc_init);
 }
 
 std::span<const std::pair<const char*, int>> transport_tuning() {

@@ -26,6 +26,10 @@ const std::string& wire_name_of(ErrorCode code);
 /// `code_name` is empty when the status came from gRPC or a proxy.
 Error to_error(const grpc::Status& status, const std::string& code_name);
 
+/// Keeps gRPC started until the process ends. Stopping it waits up to 10 s for a thread of its own
+/// once any write has had to wait.
+void keep_grpc_started();
+
 /// Channel arguments for bulk transfers, on either side.
 std::span<const std::pair<const char*, int>> transport_tuning();
 

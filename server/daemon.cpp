@@ -128,6 +128,7 @@ class Daemon::Server final : public grpc::Service {
   void listen() {
     constexpr int kMaxRequestBytes = 64 << 20;
     constexpr int kIdleThreads = 16;
+    keep_grpc_started();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;

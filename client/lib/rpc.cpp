@@ -84,6 +84,7 @@ struct Connections::State {
 };
 
 Connections::Connections(const ConnectOptions& options) : state_(std::make_unique<State>()) {
+  keep_grpc_started();
   state_->address = options.address;
   if (!options.token_file.empty()) state_->token = read_token_file(options.token_file);
   if (!options.token.empty()) state_->token = parse_token(options.token, "the token option");

@@ -49,6 +49,8 @@ def start(tmp_path):
             backend = os.environ.get("RESTRIDE_TEST_BACKEND", "cpu")
             common = ["--root", tmp_path, "--backend", backend, "--metrics", metrics]
             daemon = stack.enter_context(Daemon(*common, *flags, **options))
+            # The metrics server would take two seconds to stop.
+            stack.callback(daemon.process.kill)
             daemon.wire = stack.enter_context(Wire(daemon.address))
             daemon.metric = lambda name: scrape(metrics)[f"restride_{name}"]
             return daemon

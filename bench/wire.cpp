@@ -1,0 +1,163 @@
+// A daemon in its own process, and the C++ client in this one.
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <random>
+#include <thread>
+
+#include "bench/harness.h"
+#include "bench/server_process.h"
+#include "bench/stock_stream.h"
+#include "core/fail.h"
+#include "restride/client.h"
+
+namespace restride::bench {
+namespace {
+
+constexpr std::int64_t kWireSide = 512;
+constexpr std::int64_t kWireFrameBytes = kWireSide * kWireSide * 2;
+constexpr std::int64_t kWireFrames = 2048;
+constexpr std::int64_t kWireBytes = kWireFrames * kWireFrameBytes;
+constexpr std::int64_t kStockMessageBytes = 1 << 20;
+constexpr int kWireRepeats = 5;
+
+/// Twelve bits of noise, as one dump and as a folder with a file per frame.
+std::vector<std::byte> write_noise(const std::string& folder) {
+  std::vector<std::byte> pixels(kWireBytes);
+  std::mt19937_64 random(1);
+  for (std::int64_t offset = 0; offset < kWireBytes; offset += sizeof(std::uint64_t)) {
+    const std::uint64_t four = random() & 0x0FFF'0FFF'0FFF'0FFF;
+    std::memcpy(&pixels[offset], &four, sizeof(four));
+  }
+  const auto save = [&](const std::string& name, std::span<const std::byte> bytes) {
+    Descriptor::open(folder + name, O_WRONLY | O_CREAT).write_at(0, bytes);
+  };
+  std::filesystem::create_directory(folder + "/frames");
+  for (std::int64_t frame = 0; frame < kWireFrames; ++frame) {
+    save(fmt::format("/frames/{}.raw", frame),
+         std::span(pixels).subspan(frame * kWireFrameBytes, kWireFrameBytes));
+  }
+  save("/stack.raw", pixels);
+  return pixels;
+}
+
+const Inputs kDump{.stack = {.paths = {"stack.raw"}}};
+const Request kDumpRequest{.read = {.raw = RawLayout{{kWireFrames, kWireSide, kWireSide}}}};
+
+class ArrayReceiver final : public Receiver {
+ public:
+  bool accepts_any_order() const override { return true; }
+  void begin(const ResultInfo&) override {}
+  void receive(std::size_t, std::int64_t offset, std::span<const std::byte> bytes) override {
+    std::memcpy(&array[offset], bytes.data(), bytes.size());
+  }
+  void finish(const Summary&) override {}
+
+  std::vector<std::byte> array = std::vector<std::byte>(kWireBytes);
+};
+
+double whole_stack_rate(const std::function<void()>& work) {
+  return kWireBytes / seconds_for(work) / 1e9;
+}
+
+double stock_rate(const std::string& address, int connections) {
+  std::vector<std::function<void(int)>> receivers(connections);
+  for (auto& receiver : receivers) receiver = stock_receiver(address);
+  return median_of(kWireRepeats, [&] {
+    return whole_stack_rate([&] {
+      std::vector<std::jthread> threads;
+      threads.reserve(receivers.size());
+      for (const auto& receiver : receivers) {
+        threads.emplace_back(receiver, kWireBytes / kStockMessageBytes / connections);
+      }
+    });
+  });
+}
+
+double stream_rate(const ConnectOptions& options, const std::vector<std::byte>& expected,
+                   const std::string& name) {
+  const Client client(options);
+  ArrayReceiver receiver;
+  return median_of(kWireRepeats, [&] {
+    std::ranges::fill(receiver.array, std::byte{0xFF});
+    const double rate = whole_stack_rate([&] { client.read(kDump, kDumpRequest, receiver); });
+    require_correct(std::memcmp(receiver.array.data(), expected.data(), kWireBytes) == 0, name);
+    return rate;
+  });
+}
+
+Row measure_handoff(const std::string& address, const std::vector<std::byte>& expected) {
+  const Client client({.address = address});
+  const auto measure = [&] {
+    Result result;
+    const double rate = whole_stack_rate([&] { result = client.read(kDump, kDumpRequest); });
+    require_correct(std::memcmp(result.data[0].get(), expected.data(), kWireBytes) == 0, "handoff");
+    // The next call gets the same memory back.
+    std::memset(result.data[0].get(), 0xFF, kWireBytes);
+    return rate;
+  };
+  const double first = measure();
+  return {"shared-memory", median_of(kWireRepeats, measure), {{"first_call_gb_per_s", first}}};
+}
+
+Row measure_windows(const std::string& name, const std::string& address, Inputs inputs,
+                    Request request, const std::vector<std::byte>& pixels) {
+  constexpr std::int64_t kWindow = 256;
+  const Client client({.address = address, .connections = 1});
+  inputs.version = client.inspect(inputs, request.read).version;
+  std::mt19937 random(1);
+  const double seconds = median_of(500, [&] {
+    const std::int64_t frame = random() % kWireFrames;
+    const std::int64_t top = random() % (kWireSide - kWindow);
+    const std::int64_t left = random() % (kWireSide - kWindow);
+    request.select = {{.axis = 'I', .index = frame},
+                      {.axis = 'Y', .start = top, .stop = top + kWindow},
+                      {.axis = 'X', .start = left, .stop = left + kWindow}};
+    Result result;
+    const double taken = seconds_for([&] { result = client.read(inputs, request); });
+    for (std::int64_t row = 0; row < kWindow; ++row) {
+      const std::byte* expected =
+          &pixels[frame * kWireFrameBytes + ((top + row) * kWireSide + left) * 2];
+      require_correct(
+          std::memcmp(result.data[0].get() + row * kWindow * 2, expected, kWindow * 2) == 0, name);
+    }
+    return taken;
+  });
+  return {name, kWindow * kWindow * 2 / seconds / 1e9, {{"median_ms", seconds * 1e3}}};
+}
+
+void run_wire(const Report& report) {
+  const ScratchFolder folder;
+  // Forked before this process touches gRPC.
+  const ServerProcess stock(
+      [] { serve_stock_streams(std::vector<std::byte>(kStockMessageBytes, std::byte{0x5A})); });
+  const std::string socket = "unix:" + folder.path() + "/socket";
+  // On the CPU, since a plain copy gains nothing from a GPU and the wire is what is measured.
+  const ServerProcess daemon =
+      ServerProcess::daemon({"--listen", "127.0.0.1:0", "--listen", socket, "--handoff", "--root",
+                             folder.path(), "--backend", "cpu", "--memory", "4G"});
+  const std::vector<std::byte> pixels = write_noise(folder.path());
+
+  for (const int connections : {1, 4, 8}) {
+    const std::string name = fmt::format("tcp-{}", connections);
+    const double peer = stock_rate(stock.address(), connections);
+    const double rate =
+        stream_rate({.address = daemon.address(), .connections = connections}, pixels, name);
+    report({name, rate, {{"stock_gb_per_s", peer}, {"times_stock", rate / peer}}});
+  }
+  report({"unix-1", stream_rate({.address = socket, .connections = 1}, pixels, "unix-1")});
+  report(measure_handoff(socket, pixels));
+  report(measure_windows("window-one-file", daemon.address(), kDump, kDumpRequest, pixels));
+  report(measure_windows("window-2048-files", daemon.address(),
+                         {.stack = {.paths = {"frames/*.raw"}}},
+                         {.read = {.raw = RawLayout{{1, kWireSide, kWireSide}}}}, pixels));
+}
+
+const Suite kWire("wire", "A 1 GiB result and small windows from a daemon, beside stock gRPC stubs",
+                  run_wire);
+
+}  // namespace
+}  // namespace restride::bench

@@ -1,0 +1,6 @@
+restride_test(client client_test.cpp)
+target_link_libraries(client_test PRIVATE restride_bench restride_client restride_cpu restride_server)
+if(RESTRIDE_HAS_CUDA)
+  target_sources(client_test PRIVATE device_handoff_test.cpp)
+  add_dependencies(client_test restrided)
+endif()
