@@ -13,6 +13,7 @@ restride_library(core
   sink.cpp
   staging.cpp
   text.cpp
+  thread_pool.cpp
   transform.cpp)
 target_include_directories(restride_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

@@ -10,8 +10,7 @@ restride_library(engine
   references.cpp
   scratch_array.cpp
   spill.cpp
-  system_limits.cpp
-  thread_pool.cpp)
+  system_limits.cpp)
 target_link_libraries(restride_engine PUBLIC restride_core)
 # The byte swaps vectorise only at this level.
 set_source_files_properties(loader.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -9,9 +9,9 @@
 #include "core/backend.h"
 #include "core/blocking.h"
 #include "core/reference.h"
+#include "core/thread_pool.h"
 #include "engine/engine.h"
 #include "engine/memory_pool.h"
-#include "engine/thread_pool.h"
 
 namespace restride {
 
