@@ -1,7 +1,7 @@
 # Each example checks its own result, and exits with 77 when there is no GPU.
 function(restride_example name)
   restride_program(example-${name} ${name}.cu)
-  target_link_libraries(example-${name} PRIVATE restride_cuda ${ARGN})
+  target_link_libraries(example-${name} PRIVATE restride::kernels ${ARGN})
   add_test(NAME example.${name} COMMAND example-${name})
   set_tests_properties(example.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()

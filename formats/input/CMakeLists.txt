@@ -1,10 +1,13 @@
-find_package(TIFF 4.5 REQUIRED)
-find_package(pugixml REQUIRED)
-pkg_check_modules(INPUT_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libzstd libxxhash)
-
 # Apart from the readers, so that the client library uploads exactly the files that they would open.
 restride_library(paths literal.cpp paths.cpp)
 target_link_libraries(restride_paths PUBLIC restride_core)
+if(NOT RESTRIDE_PROGRAMS)
+  return()
+endif()
+
+find_package(TIFF 4.5 REQUIRED)
+find_package(pugixml REQUIRED)
+pkg_check_modules(INPUT_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libzstd libxxhash)
 
 restride_library(input
   array_source.cpp
