@@ -23,12 +23,17 @@ target_sources(restride-bench PRIVATE wire.cpp)
 target_link_libraries(restride-bench PRIVATE restride_client restride_stock_stream)
 add_dependencies(restride-bench restrided)
 
+find_package(TIFF REQUIRED)
+target_sources(restride-bench PRIVATE pipeline.cpp)
+target_link_libraries(restride-bench PRIVATE
+  restride_engine restride_input restride_cpu restride_cuda TIFF::TIFF)
+
 if(RESTRIDE_HAS_CUDA)
+  set_source_files_properties(pipeline.cpp PROPERTIES COMPILE_DEFINITIONS RESTRIDE_HAS_CUDA)
   target_sources(restride_bench PRIVATE device.cu)
   target_link_libraries(restride_bench PUBLIC restride_cuda CUDA::cudart_static)
   target_sources(restride-bench PRIVATE cub_batched.cu kernels.cpp)
 
-  find_package(TIFF REQUIRED)
   restride_library(strips libtiff_strips.cpp)
   target_link_libraries(restride_strips PUBLIC restride_core PRIVATE TIFF::TIFF)
   target_sources(restride-bench PRIVATE lzw.cpp)

@@ -113,6 +113,22 @@ double device_seconds(const std::function<void()>& queue) {
   });
 }
 
+double duplex_rate(std::span<const std::byte> up, std::span<std::byte> down) {
+  const DeviceBuffer to(std::ssize(up));
+  const DeviceBuffer from(std::ssize(down));
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) check(cudaStreamCreate(&stream), "create a stream");
+  const auto copy_both_ways = [&] {
+    check(cudaMemcpyAsync(to.data(), up.data(), up.size(), cudaMemcpyDefault, streams[0]), "copy");
+    check(cudaMemcpyAsync(down.data(), from.data(), down.size(), cudaMemcpyDefault, streams[1]),
+          "copy");
+    check(cudaDeviceSynchronize(), "copy");
+  };
+  const double seconds = median_of(5, [&] { return seconds_for(copy_both_ways); });
+  for (cudaStream_t stream : streams) cudaStreamDestroy(stream);
+  return static_cast<double>(up.size()) / seconds;
+}
+
 std::int64_t count_wrong(const Transform& transform, const std::byte* source,
                          const std::byte* target, const std::byte* dark, const std::byte* gain) {
   std::int64_t wrong = 0;

@@ -33,6 +33,9 @@ class DeviceBuffer {
 /// The median seconds that the card spends on what `queue` puts on the default stream.
 double device_seconds(const std::function<void()>& queue);
 
+/// Bytes a second each way over PCIe, with both directions busy. Both spans are pinned.
+double duplex_rate(std::span<const std::byte> up, std::span<std::byte> down);
+
 /// Checks a move one element at a time, with 64-bit divisions and none of the kernels' code. With
 /// `dark` and `gain`, it checks a flat-field correction of uint16 to float32 instead.
 std::int64_t count_wrong(const Transform& transform, const std::byte* source,

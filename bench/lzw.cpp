@@ -5,11 +5,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstring>
 #include <future>
-#include <random>
 
+#include "bench/camera.h"
 #include "bench/device.h"
 #include "bench/harness.h"
 #include "bench/libtiff_strips.h"
@@ -29,22 +28,6 @@ constexpr std::int64_t kFrames = 128;
 constexpr std::int64_t kDistinctFrames = 2;
 constexpr int kSubmitters = 16;
 constexpr Encoding kEncoding{.codec = Codec::kLzw, .predictor = 2, .bits = 16};
-
-/// Shot noise on a dark level of 100 and a signal that rises to 1,000 in the middle. Pixels within
-/// `saturated_radius` of the middle are at the limit.
-Bytes camera_frames(double saturated_radius) {
-  std::vector<std::uint16_t> pixels(kDistinctFrames * kSide * kSide, UINT16_MAX);
-  std::mt19937 random(1);
-  std::normal_distribution<float> noise;
-  for (std::int64_t at = 0; at < std::ssize(pixels); ++at) {
-    const double radius = std::hypot(at % kSide - kSide / 2, at / kSide % kSide - kSide / 2);
-    if (radius < saturated_radius) continue;
-    const double signal = 1000 - 0.6 * radius;
-    pixels[at] = static_cast<std::uint16_t>(100 + signal + std::sqrt(signal) * noise(random));
-  }
-  const auto bytes = std::as_bytes(std::span(pixels));
-  return {bytes.begin(), bytes.end()};
-}
 
 Bytes flat_frames() {
   Bytes frames(kDistinctFrames * kFrameBytes);
@@ -186,7 +169,7 @@ Row measure(const Bytes& frames, std::int64_t strip_rows, const std::string& nam
 void run_suite(const Report& report) {
   const auto backend = make_cuda_backend({.devices = {0}});
   constexpr std::array<std::int64_t, 3> kStripRows{2, 64, kSide};
-  const Bytes noise = camera_frames(0);
+  const Bytes noise = camera_frames(kDistinctFrames, kSide, 0);
   for (const std::int64_t rows : kStripRows) {
     report(measure(noise, rows, fmt::format("noise-{}", rows), *backend));
   }
@@ -199,7 +182,7 @@ void run_suite(const Report& report) {
     report(std::ranges::min(rows, {}, &Row::gb_per_s));
   };
   report_slowest(flat_frames(), "flat");
-  report_slowest(camera_frames(kSide * 0.45), "saturated");
+  report_slowest(camera_frames(kDistinctFrames, kSide, kSide * 0.45), "saturated");
 }
 
 const Suite kSuite("lzw", "decoding LZW strips on the GPU", run_suite);

@@ -10,6 +10,7 @@ function(restride_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()
 
+add_subdirectory(engine)
 add_subdirectory(kernels)
 add_subdirectory(device)
 add_subdirectory(inputs)

@@ -1,0 +1,2 @@
+restride_test(engine engine_test.cpp)
+target_link_libraries(engine_test PRIVATE restride_engine restride_cpu restride_cuda)

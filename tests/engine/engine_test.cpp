@@ -1,0 +1,243 @@
+#include "engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <future>
+#include <random>
+#include <thread>
+
+#include "kernels/cpu/cpu_backend.h"
+#include "kernels/cuda/cuda_backend.h"
+#include "tests/engine/counting_source.h"
+
+namespace restride::test {
+namespace {
+
+using Order = SinkNeeds::Order;
+constexpr std::uint32_t kPoison = 0xeeeeeeee;
+
+/// Collects a uint32 result, and checks that blocks keep to what it asked for.
+class CheckingSink : public Sink {
+ public:
+  explicit CheckingSink(const SinkNeeds& needs = {}, bool in_place = false)
+      : needs_(needs), in_place_(in_place) {}
+
+  SinkNeeds begin(const ResultInfo& result) override {
+    array = result.arrays[0];
+    values.resize(array.byte_count / 4, kPoison);
+    if (in_place_) needs_.memory = reinterpret_cast<std::byte*>(values.data());
+    return needs_;
+  }
+
+  void write(const Block& block) override {
+    if (needs_.order != Order::kConcurrent) {
+      EXPECT_EQ(std::this_thread::get_id(), job_thread_);
+    }
+    for (std::size_t axis = 0; axis < needs_.unit.size(); ++axis) {
+      EXPECT_EQ(block.box.origin[axis] % needs_.unit[axis], 0);
+    }
+    for_each_run(block, array, [&](std::int64_t offset, std::span<const std::byte> bytes) {
+      const std::int64_t before = written.fetch_add(std::ssize(bytes));
+      EXPECT_TRUE(needs_.order != Order::kAscending || offset == before);
+      std::memcpy(&values[offset / 4], bytes.data(), bytes.size());
+    });
+    if (on_write) on_write();
+  }
+
+  void finish(const Summary&) override { finished = true; }
+
+  ArrayInfo array;
+  std::vector<std::uint32_t> values;
+  std::atomic<std::int64_t> written = 0;
+  std::function<void()> on_write;
+  bool finished = false;
+
+ private:
+  SinkNeeds needs_;
+  bool in_place_;
+  std::thread::id job_thread_ = std::this_thread::get_id();
+};
+
+EngineOptions options_with(std::int64_t memory_bytes, int threads = 3) {
+  return {.memory_bytes = memory_bytes, .threads = threads, .cpu = make_cpu_backend()};
+}
+
+/// The selection, if any, has a start and a step for each of I, Y and X.
+bool holds_result(const CheckingSink& sink, const CountingSource& source, const Request& request) {
+  Dims index(3, 0);
+  std::size_t at = 0;
+  do {
+    Dims stored;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      stored.push_back(index[sink.array.axes.find("IYX"[axis])]);
+      if (request.select.empty()) continue;
+      stored.back() = *request.select[axis].start + stored.back() * request.select[axis].step;
+    }
+    if (sink.values[at++] != source.value_at(stored[0], stored[1], stored[2])) return false;
+  } while (advance(index, Dims::of(sink.array.shape)));
+  return true;
+}
+
+Error error_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    return error;
+  }
+  return {ErrorCode::kInternal, "nothing was thrown"};
+}
+
+void check_random_jobs(EngineOptions options, BackendChoice backend) {
+  std::mt19937 random(5);
+  const auto pick = [&](std::initializer_list<std::int64_t> from) {
+    return from.begin()[random() % from.size()];
+  };
+  int spilled = 0;
+  for (int round = 0; round < 150; ++round) {
+    SCOPED_TRACE(round);
+    const Dims shape{pick({1, 7, 40}), pick({50, 97}), pick({64, 131})};
+    const auto source = std::make_shared<CountingSource>(shape, pick({1, 8, 50}), pick({16, 131}));
+    Request request{.order = "IYX", .backend = backend};
+    std::shuffle(request.order.begin(), request.order.end(), random);
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      const std::int64_t step = pick({1, 1, -1, 3});
+      const std::int64_t skipped = pick({0, 3}) % shape[axis];
+      request.select.push_back({.axis = "IYX"[axis],
+                                .start = step > 0 ? skipped : shape[axis] - 1 - skipped,
+                                .step = step});
+    }
+    SinkNeeds needs{.order = static_cast<Order>(round % 3), .run_bytes = pick({0, 4096})};
+    if (round % 4 == 0 && needs.order != Order::kAscending) needs.unit = {2, 16, 8};
+    CheckingSink sink(needs, round % 5 == 0);
+    options.memory_bytes = pick({200, 500, 4000}) << 10;
+    Engine engine(options);
+    bool used_spill = false;
+    engine.run({.stack = dataset_of(source), .request = request}, sink,
+               {.on_progress = [&](double) {
+                 const EngineStats stats = engine.stats();
+                 EXPECT_LE(stats.memory_in_use + stats.memory_cached, options.memory_bytes);
+                 used_spill |= stats.spill_in_use > 0;
+               }});
+    spilled += used_spill ? 1 : 0;
+    ASSERT_TRUE(holds_result(sink, *source, request));
+    EXPECT_EQ(source->most_decodes(), 1);
+    EXPECT_EQ(engine.stats().memory_in_use + engine.stats().spill_in_use, 0);
+  }
+  EXPECT_GT(spilled, 0);
+}
+
+TEST(Engine, DecodesEachTileOnceWithinTinyBudgets) {
+  check_random_jobs(options_with(0), BackendChoice::kCpu);
+}
+
+TEST(Engine, DecodesEachTileOnceWithinTinyBudgetsOnTheGpu) {
+  EngineOptions options = options_with(0);
+  try {
+    options.open_gpu = [gpu = make_cuda_backend({})] { return gpu; };
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  check_random_jobs(options, BackendChoice::kCuda);
+}
+
+class EngineJob : public testing::Test {
+ protected:
+  std::shared_ptr<CountingSource> source =
+      std::make_shared<CountingSource>(Dims{30, 96, 128}, 8, 32);
+  Job job{.stack = dataset_of(source)};
+  Engine engine{options_with(256 << 10)};
+  CheckingSink sink;
+};
+
+TEST_F(EngineJob, DecodesOnlyTheSelectedTiles) {
+  job.request.select = {{'I', {}, 0, {}, 10}, {'Y', {}, 3, {}, 48}, {'X', {}, 40, 50, 1}};
+  engine.run(job, sink);
+  EXPECT_TRUE(holds_result(sink, *source, job.request));
+  EXPECT_EQ(source->tiles_decoded(), 3 * 2);
+}
+
+TEST_F(EngineJob, BinsThatStraddleTilesDecodeEachOnce) {
+  job.request = {
+      .select = {{.axis = 'Y', .start = 1}}, .bin = {{'Y', 2}, {'I', 30}}, .dtype = DType::kUint32};
+  engine.run(job, sink);
+  EXPECT_EQ(sink.values[0], (source->value_at(0, 1, 0) + source->value_at(29, 2, 0)) / 2);
+  EXPECT_EQ(source->most_decodes(), 1);
+}
+
+TEST_F(EngineJob, PartsMakeTheResultExactlyOnce) {
+  for (const char* order : {"IXY", "XYI"}) {
+    job.request.order = order;
+    CheckingSink parts({.order = Order::kAny});
+    for (int part = 0; part < 3; ++part) engine.run(job, parts, {.part = part, .part_count = 3});
+    EXPECT_EQ(parts.written, parts.array.byte_count);
+    EXPECT_TRUE(holds_result(parts, *source, job.request));
+  }
+}
+
+TEST_F(EngineJob, RefusesABudgetWithTheSizeNeeded) {
+  job.request.memory_bytes = 100;
+  const Error error = error_of([&] { engine.run(job, sink); });
+  EXPECT_EQ(error.code(), ErrorCode::kLimitExceeded);
+  EXPECT_STREQ(error.what(),
+               "the memory budget of 100 bytes is too small: this request needs --memory 2K");
+  EXPECT_EQ(source->tiles_decoded(), 0);
+}
+
+TEST_F(EngineJob, RefusesASpillPastItsLimit) {
+  EngineOptions options = options_with(256 << 10);
+  options.max_spill_bytes = 1 << 20;
+  job.request.order = "XYI";
+  job.stack = dataset_of(std::make_shared<CountingSource>(Dims{30, 96, 128}, 96, 128));
+  const Error error = error_of([&] { Engine(options).run(job, sink); });
+  EXPECT_NE(std::string(error.what()).find("spill limit of 1 MiB"), std::string::npos)
+      << error.what();
+}
+
+TEST_F(EngineJob, ReportsTheFirstDamagedPageAndFreesItsMemory) {
+  source->first_damaged_page = 11;
+  EXPECT_STREQ(error_of([&] { engine.run(job, sink); }).what(), "page 11");
+  EXPECT_FALSE(sink.finished);
+  EXPECT_EQ(engine.stats().memory_in_use, 0);
+}
+
+TEST_F(EngineJob, StopsWhenCancelled) {
+  const auto check = [&] {
+    if (sink.written > 0) throw Error(ErrorCode::kCancelled, "cancelled");
+  };
+  EXPECT_EQ(error_of([&] { engine.run(job, sink, {check}); }).code(), ErrorCode::kCancelled);
+  EXPECT_LT(source->tiles_decoded(), 30 * 12 * 4);
+  EXPECT_EQ(engine.stats().memory_in_use, 0);
+}
+
+TEST_F(EngineJob, AStalledSinkDelaysNoOtherJob) {
+  EngineOptions options = options_with(256 << 10, 1);
+  options.shared = true;
+  Engine shared(options);
+  bool others_ran = false;
+  sink.on_write = [&] {
+    if (std::exchange(others_ran, true)) return;
+    std::vector<std::future<bool>> others(6);
+    for (std::size_t other = 0; other < others.size(); ++other) {
+      others[other] = std::async(std::launch::async, [&, other] {
+        Job own = job;
+        own.request.order = other % 2 == 0 ? "XYI" : "IXY";
+        CheckingSink own_sink;
+        shared.run(own, own_sink);
+        return holds_result(own_sink, *source, own.request);
+      });
+    }
+    for (std::future<bool>& other : others) EXPECT_TRUE(other.get());
+  };
+  shared.run(job, sink);
+  EXPECT_TRUE(others_ran && holds_result(sink, *source, job.request));
+}
+
+TEST_F(EngineJob, ReservedMemoryLeavesRoomForJobs) {
+  const std::shared_ptr<void> held = engine.reserve(180 << 10);
+  EXPECT_EQ(error_of([&] { engine.reserve(20 << 10); }).code(), ErrorCode::kLimitExceeded);
+  engine.run(job, sink);
+  EXPECT_TRUE(holds_result(sink, *source, job.request));
+}
+
+}  // namespace
+}  // namespace restride::test
