@@ -44,6 +44,9 @@ class Execution {
   };
 
   bool start_next(bool on_this_thread) {
+    // Behind other jobs' blocks, one more would only hold a buffer, which may have to be pinned.
+    const auto backlog = static_cast<std::int64_t>(context_.resources.threads.queued());
+    if (started_ > delivered_ && backlog >= context_.resources.options.threads) return false;
     MemoryPool& pool = *context_.resources.memory;
     std::optional<BlockMemory> memory =
         started_ == delivered_
