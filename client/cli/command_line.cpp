@@ -70,8 +70,10 @@ std::vector<std::string> values_of(const CLI::App& app, const FlagGroup& group, 
   if (option->count() > 0 || group.role != FlagGroup::Role::kConnection) return option->results();
   const char* value = std::getenv(variable_for(names).c_str());
   if (value == nullptr || *value == '\0') return {};
-  if (flag.value_name == nullptr && CLI::detail::to_flag_value(value) <= 0) return {};
-  return {value};
+  const std::string_view text = value;
+  if (flag.value_name != nullptr || text == "1" || text == "true") return {value};
+  if (text == "0" || text == "false") return {};
+  fail(ErrorCode::kInvalidRequest, "{} is '{}', not 1 or 0", variable_for(names), text);
 }
 
 /// In `scan --dark dark*.tif` the shell leaves all darks but the first to be taken as the stack.

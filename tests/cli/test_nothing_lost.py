@@ -39,7 +39,7 @@ def test_an_output_that_appears_meanwhile_is_kept(tmp_path, out):
     source = write_endless_input(tmp_path / "big.npy")
     output = out / "a.npy"
     with started("convert", source, "-o", output, "--select", "I=:32") as process:
-        wait_until(lambda: is_being_written(output))
+        wait_until(process, lambda: is_being_written(output))
         with output.open("x") as file:
             file.write("theirs")
         assert process.wait() == 1
@@ -89,10 +89,12 @@ def test_an_ended_job_leaves_the_old_output(tmp_path, scan, pixels, out, number)
     output = out / "a.npy"
     output.write_text("old")
     command = ["convert", write_endless_input(tmp_path / "big.npy"), "-o", output, "--overwrite"]
-    with started(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as job:
-        wait_until(lambda: is_being_written(output))
-        job.send_signal(number)
-        assert job.wait(30) == -number
+    with started(
+        *command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        wait_until(process, lambda: is_being_written(output))
+        process.send_signal(number)
+        assert process.wait(30) == -number
     assert output.read_text() == "old"
     assert part_of(output).exists() == (number == signal.SIGKILL)
     run("convert", scan, "-o", output, "--overwrite")
@@ -101,8 +103,8 @@ def test_an_ended_job_leaves_the_old_output(tmp_path, scan, pixels, out, number)
 
 def test_two_writers_of_one_output(tmp_path, scan, pixels, out):
     output = out / "a.npy"
-    with started("convert", write_endless_input(tmp_path / "big.npy"), "-o", output):
-        wait_until(lambda: is_being_written(output))
+    with started("convert", write_endless_input(tmp_path / "big.npy"), "-o", output) as process:
+        wait_until(process, lambda: is_being_written(output))
         assert (
             "another process is writing" in run("convert", scan, "-o", output, check=False).stderr
         )
@@ -132,13 +134,13 @@ def test_a_killed_batch_resumes_and_clears_only_its_own_leftovers(tmp_path, out,
     small = rng.integers(0, 200, (2, 8, 512), np.uint16)
     inputs = [tmp_path / "a.npy", write_endless_input(tmp_path / "b.npy")]
     np.save(inputs[0], small)
-    with started("batch", *inputs, "-o", out):
-        wait_until(lambda: (out / "a.npy").exists() and is_being_written(out / "b.npy"))
+    with started("batch", *inputs, "-o", out) as process:
+        wait_until(process, lambda: (out / "a.npy").exists() and is_being_written(out / "b.npy"))
     assert not (out / "b.npy").exists()
     anothers = part_of(out / "c.npy")
     anothers.write_text("in progress on another node")
     np.save(inputs[1], small)
-    assert "1 converted (2 bytes), 1 up to date" in (
+    assert "1 converted (16 bytes), 1 up to date" in (
         run("batch", *inputs, "-o", out, "--resume", *SLOW_FLAGS).stderr
     )
     np.testing.assert_array_equal(np.load(out / "b.npy"), np.load(out / "a.npy"))

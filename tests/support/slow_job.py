@@ -8,23 +8,12 @@ import numpy as np
 
 from support.programs import BIN
 
-SLOW_FLAGS = [
-    "--bin",
-    "Y=8,X=512",
-    "--dtype",
-    "uint8",
-    "--threads",
-    "1",
-    "--backend",
-    "cpu",
-    "--memory",
-    "16M",
-]
+SLOW_FLAGS = ["--bin", "Y=8,X=64", "--dtype", "uint8", "--threads", "1", "--backend", "cpu"]
 
 
 def write_endless_input(path):
-    """A .npy file of 256 GiB that takes no space on disk."""
-    shape = (16384, 1024, 8192)
+    """A .npy file of 128 GiB that takes no space on disk."""
+    shape = (8192, 1024, 8192)
     with path.open("wb") as file:
         header = {"descr": "<u2", "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
@@ -32,9 +21,10 @@ def write_endless_input(path):
     return path
 
 
-def wait_until(condition):
+def wait_until(process, condition):
     deadline = time.monotonic() + 60
     while not condition():
+        assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline
         time.sleep(0.005)
 
