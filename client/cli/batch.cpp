@@ -20,6 +20,8 @@ namespace {
 
 using Status = BatchOutcome::Status;
 
+constexpr double kLongBatchSeconds = 10;
+
 const Format& batch_format(const Invocation& invocation) {
   if (invocation.output.format != nullptr) return *invocation.output.format;
   const Packing pack = invocation.request.pack;
@@ -38,6 +40,10 @@ void make_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) fail(ErrorCode::kIo, "cannot create {}: {}", folder.string(), error.message());
+}
+
+void print_failure(const BatchOutcome& outcome) {
+  print_error(fmt::format("failed: {}: {}", outcome.input, outcome.error));
 }
 
 class Batch {
@@ -85,11 +91,12 @@ class Batch {
   }
 
   void refuse_clashes(std::span<const BatchItem> items) const {
-    ProtectedFiles inputs;
-    for (const StackInfo& reference : route_.references()) inputs.add(reference.files);
+    ProtectedFiles inputs(route_);
     // A folder that is yet to be made holds no input.
     const bool folder_exists = std::filesystem::exists(folder_);
-    for (const BatchItem& item : folder_exists ? items : items.first(0)) inputs.add(item.files);
+    for (const BatchItem& item : items) {
+      if (folder_exists) inputs.add(item.files);
+    }
     std::unordered_map<std::string, const BatchItem*> owners;
     for (const BatchItem& item : items) {
       if (item.stem.empty()) continue;
@@ -117,6 +124,8 @@ class Batch {
       if (is_interrupted()) return;
       outcome.status = Status::kFailed;
       outcome.error = failure.what();
+      // The summary of a long batch may be hours away, or never come.
+      if (progress_.seconds() > kLongBatchSeconds) print_failure(outcome);
       if (ends_the_batch(failure)) stopped_ = true;
     }
     if (outcome.status != Status::kConverted) {
@@ -163,7 +172,7 @@ class Batch {
     for (const BatchOutcome& outcome : outcomes_) {
       if (outcome.summary) bytes += size_of(outcome.summary->result);
       if (outcome.status == Status::kFailed) {
-        print_error(fmt::format("failed: {}: {}", outcome.input, outcome.error));
+        print_failure(outcome);
       } else if (outcome.status == Status::kPlanned && outcome.summary && !invocation_.json) {
         print_line(fmt::format("{} -> {}: {}", outcome.input, outcome.output,
                                format_result(outcome.summary->result)));

@@ -18,11 +18,16 @@ FileStatus status_from(const Entry& entry) {
 }  // namespace
 
 FileStatus DaemonFiles::status(const std::string& path) const {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = listed_.find(path); found != listed_.end()) return found->second;
-  }
-  return status_from(client_.status(path));
+  // For a long sequence, one listing is far quicker than a call for each file.
+  constexpr int kQuestionsBeforeListing = 16;
+  const std::string folder = std::filesystem::path(path).parent_path();
+  std::unique_lock lock(mutex_);
+  if (const auto found = listed_.find(path); found != listed_.end()) return found->second;
+  const bool is_busy = ++questions_by_folder_[folder] == kQuestionsBeforeListing;
+  lock.unlock();
+  const FileStatus status = status_from(client_.status(path));
+  if (is_busy && status.kind == FileStatus::Kind::kFile) list(folder);
+  return status;
 }
 
 std::shared_ptr<const File> DaemonFiles::open(const std::string& path) const {
@@ -30,7 +35,7 @@ std::shared_ptr<const File> DaemonFiles::open(const std::string& path) const {
 }
 
 std::vector<std::string> DaemonFiles::list(const std::string& folder) const {
-  const std::vector<Entry> entries = client_.list(folder);
+  const std::vector<Entry> entries = client_.list(folder.empty() ? "." : folder);
   std::vector<std::string> names;
   names.reserve(entries.size());
   const std::scoped_lock lock(mutex_);

@@ -21,6 +21,7 @@ class DaemonFiles final : public FileSystem {
   const Client& client_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, FileStatus> listed_;
+  mutable std::map<std::string, int> questions_by_folder_;
 };
 
 }  // namespace restride::cli

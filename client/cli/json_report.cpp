@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "client/cli/target.h"
+
 namespace restride::cli {
 namespace {
 
@@ -47,6 +49,7 @@ Json summary_fields(const std::string& output, const Summary& summary) {
           {"axes", result.axes},
           {"strides", first.strides},
           {"pixel_sizes", pixel_size_fields(first.pixel_sizes)},
+          {"bytes", size_of(result)},
           {"arrays", std::move(arrays)},
           {"backend", summary.backend},
           {"seconds", summary.seconds},

@@ -1,7 +1,5 @@
 #include "client/cli/target.h"
 
-#include <sys/stat.h>
-
 #include <filesystem>
 
 #include "core/fail.h"
@@ -27,20 +25,24 @@ Target make_target(const Invocation& invocation, const std::string& path, const 
   return target;
 }
 
+ProtectedFiles::ProtectedFiles(const Route& route) : inputs_(route.files()) {
+  for (const StackInfo& reference : route.references()) add(reference.files);
+}
+
 void ProtectedFiles::add(std::span<const std::string> paths) {
   for (const std::string& path : paths) {
-    struct stat facts {};
-    if (::stat(path.c_str(), &facts) == 0) identities_.emplace(facts.st_dev, facts.st_ino);
+    const FileStatus status = inputs_.status(path);
+    if (status.kind != FileStatus::Kind::kFile) continue;
+    identities_.emplace(status.inode, status.size, status.modified_ns);
   }
 }
 
 void ProtectedFiles::check(const std::string& output) const {
-  struct stat facts {};
-  if (::stat(output.c_str(), &facts) != 0) return;
-  if (identities_.contains({facts.st_dev, facts.st_ino})) {
+  const FileStatus status = local_file_system()->status(output);
+  if (identities_.contains({status.inode, status.size, status.modified_ns})) {
     fail(ErrorCode::kAlreadyExists, "{} is an input, and an input is never overwritten", output);
   }
-  if (!S_ISDIR(facts.st_mode)) return;
+  if (status.kind != FileStatus::Kind::kFolder) return;
   for (const auto& entry : std::filesystem::directory_iterator(output)) {
     if (!entry.is_symlink()) check(entry.path());
   }
@@ -49,10 +51,8 @@ void ProtectedFiles::check(const std::string& output) const {
 void check_output(const OutputOptions& output, Stack& stack, const Route& route) {
   std::error_code ignored;
   if (!std::filesystem::exists(output.path, ignored) || is_stream(output.path)) return;
-  // A daemon's paths count too, since it may see the same file system.
-  ProtectedFiles inputs;
+  ProtectedFiles inputs(route);
   inputs.add(stack.info().files);
-  for (const StackInfo& reference : route.references()) inputs.add(reference.files);
   inputs.check(output.path);
   refuse_existing(output);
 }

@@ -4,7 +4,7 @@
 #include <set>
 #include <span>
 #include <string>
-#include <utility>
+#include <tuple>
 
 #include "client/cli/invocation.h"
 #include "client/cli/route.h"
@@ -24,15 +24,19 @@ const std::string& output_path(const Invocation& invocation);
 /// Throws kInvalidRequest for options that can never work.
 Target make_target(const Invocation& invocation, const std::string& path, const Format& format);
 
-/// Files that must not be replaced, under whatever name or link.
+/// Inputs, which must not be replaced under whatever name or link. Inode, size and time tell a
+/// file, since a daemon may reach the same one by another path or mount.
 class ProtectedFiles {
  public:
+  /// Starts with the dark and the flat.
+  explicit ProtectedFiles(const Route& route);
   void add(std::span<const std::string> paths);
   /// Throws kAlreadyExists if the output is one of them, or a folder that holds one.
   void check(const std::string& output) const;
 
  private:
-  std::set<std::pair<std::uint64_t, std::uint64_t>> identities_;
+  const FileSystem& inputs_;
+  std::set<std::tuple<std::uint64_t, std::int64_t, std::int64_t>> identities_;
 };
 
 /// Throws kAlreadyExists if the output exists and is to be kept, or is one of the inputs.

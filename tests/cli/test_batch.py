@@ -51,10 +51,14 @@ def test_a_tree_on_each_route(convert_on_each_route, batch, tmp_path, write_stac
     assert_outputs(tmp_path, expected | deeper)
 
 
-def test_a_link_back_up_the_tree_is_not_followed(batch, tmp_path, write_stack):
+def test_a_link_back_up_the_tree_is_not_followed(
+    convert_on_each_route, batch, tmp_path, write_stack
+):
     write_stack(tmp_path / "in/x/a.tif")
     (tmp_path / "in/x/up").symlink_to("..")
-    assert batch("in", "--recursive") == {"x/a.npy": "converted"}
+    assert batch(tmp_path / "in", "--recursive", *convert_on_each_route.route_flags) == {
+        "x/a.npy": "converted"
+    }
 
 
 def test_globs_and_repeats(batch, tmp_path, write_stack):

@@ -46,3 +46,14 @@ def test_a_bad_variable_is_a_wrong_command_line():
         variables = with_variables(SERVER=free_address(), **{variable: "soon"})
         done = run("health", env=variables, check=False)
         assert (done.returncode, "soon" in done.stderr) == (2, True)
+
+
+def test_a_remote_input_is_known_under_another_path(
+    daemon, tmp_path, tmp_path_factory, write_stack
+):
+    frames = [write_stack(tmp_path / f"f{number}.tif", (2, 3)) for number in range(40)]
+    relative = tmp_path.relative_to(tmp_path_factory.getbasetemp())
+    command = ["convert", relative, "--server", daemon.address, "--remote", "--format", "raw"]
+    done = run(*command, "-o", tmp_path / "f39.tif", "--overwrite", check=False)
+    assert "is an input" in done.stderr
+    assert run(*command, "-o", "-", text=False).stdout == np.stack(frames).tobytes()
