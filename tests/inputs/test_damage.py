@@ -44,6 +44,7 @@ def test_salvage_keeps_the_whole_frames(convert, reads, save, noise, layout):
     path = save(whole[: len(whole) * 7 // 10])
     assert "in.tif is truncated" in (message := convert.refusal(path))
     assert "page" in message
+    assert message.count("--salvage") == 1
     reads(a[:3], path, "--salvage", axes="IYX", warns="salvaged 3 whole frames")
 
 
@@ -70,6 +71,20 @@ def test_offsets_that_wrap_at_4_gib(convert, save, noise):
     with path.open("r+b") as file:
         file.truncate((1 << 32) + 1000)
     assert "beyond the 4 GiB" in convert.refusal(path)
+    path.unlink()
+
+
+def test_lsm_offsets_are_unwrapped(reads, save, noise):
+    a = noise(2, 5, 7)
+    record = tiff.Raw(1, 40, struct.pack("<10I", 0x0400494C, 40, 7, 5, 2, 1, 1, 2, 0, 0))
+    offsets = [0xFFFFFF00, (1 << 32) + 400]
+    pages = [page(a[0] * 0, {tiff.OFFSETS: at % (1 << 32), 34412: record}) for at in offsets]
+    path = save(tiff_bytes(pages), "in.lsm")
+    with path.open("r+b") as file:
+        for frame, offset in zip(a, offsets, strict=True):
+            file.seek(offset)
+            file.write(frame.tobytes())
+    reads(a, path, axes="ZYX")
     path.unlink()
 
 

@@ -155,7 +155,14 @@ class Scanner {
 void Context::tolerate(const Error& error) {
   const bool is_damage =
       error.code() == ErrorCode::kBadData || error.code() == ErrorCode::kNotFound;
-  if (!is_damage || !opening.options.salvage) throw error;
+  if (is_damage && !opening.options.salvage) {
+    // An error passes here once for each step that it ends.
+    constexpr std::string_view kHint = "; --salvage keeps the whole frames";
+    const std::string_view message = error.what();
+    const bool helps = index.page_count() > 0 && !message.ends_with(kHint);
+    throw Error(error.code(), fmt::format("{}{}", message, helps ? kHint : ""));
+  }
+  if (!is_damage) throw error;
   if (salvaged.empty()) salvaged = error.what();
 }
 
