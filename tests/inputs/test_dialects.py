@@ -88,6 +88,19 @@ def test_shape_description(reads, save, noise, shape, options, axes):
     reads(a.squeeze(), save(tifffile_bytes(a, **options)), axes=axes)
 
 
+def test_planar_samples_take_their_label(convert, reads, save, noise):
+    arrays = [noise(2, 3, 6, 7), noise(4, 5, 6)]
+    options = {"photometric": "rgb", "planarconfig": "separate"}
+    paths = []
+    for a, axes in zip(arrays, ["TCYX", "ZYX"], strict=True):
+        paths.append(save(tifffile_bytes(a, metadata={"axes": axes}, **options), axes + ".tif"))
+        reads(a, paths[-1], axes=axes)
+    ragged = np.load(convert.to_file("out.npz", *paths, "--pack", "ragged"))
+    np.testing.assert_array_equal(ragged["values"], np.concatenate(arrays, axis=None))
+    np.testing.assert_array_equal(ragged["shapes"], [(6, 7)] * 6 + [(5, 6)] * 4)
+    assert "cannot be joined" in convert.refusal(paths[0], paths[0], "--join", "C")
+
+
 def test_appended_frames_and_blocks(reads, tmp_path, noise):
     a = noise(2, 5, 6, 7)
     for frame in a[0]:
@@ -121,7 +134,7 @@ def test_stk(reads, pixel_sizes, save, noise):
 def test_lsm(reads, pixel_sizes, save, noise, code, encode):
     a = noise(2, 3, 2, 9, 7)
     path = save(tiff.lsm_bytes(a, encode, code), "in.lsm")
-    reads(a, path, axes="TZSYX")
+    reads(a, path, axes="TZCYX")
     assert pixel_sizes(path)["Z"] == (0.5, "micrometer")
 
 

@@ -15,6 +15,7 @@ struct SeriesKey {
   /// Without the axis that they are joined along.
   std::string axes;
   std::vector<std::int64_t> shape;
+  char planar_axis = 'S';
   /// Keeps apart the images of one file that are otherwise alike.
   std::size_t ordinal = 0;
 
@@ -72,7 +73,14 @@ class Combiner {
         places[series.pages[frame]] = {number, frame};
       }
     }
-    for (const PageId id : order_) combined.items.push_back(places[id]);
+    for (const PageId id : order_) {
+      const auto [series, page] = places[id];
+      const std::int64_t frames =
+          combined.series[series].planar_axis == 'S' ? 1 : index_.format(id).planes();
+      for (std::int64_t frame = 0; frame < frames; ++frame) {
+        combined.items.push_back({series, page * frames + frame});
+      }
+    }
     return combined;
   }
 
@@ -87,11 +95,17 @@ class Combiner {
 
   void add_series(PageSeries series, std::map<SeriesKey, std::size_t>& seen) {
     series.drop_unit_axes();
-    const bool labelled = series.axes.find_first_not_of('I') != std::string::npos;
+    const bool labelled =
+        series.axes.find_first_not_of('I') != std::string::npos || series.planar_axis != 'S';
     std::int64_t length = 1;
     std::optional<std::size_t> place;
     if (join_ != 'I') {
       if (!labelled && series.pages.size() > 1) fail_to_join(series.pages[0]);
+      if (series.planar_axis == join_) {
+        fail(ErrorCode::kUnsupported,
+             "--join {0}: {1} stores {0} as the samples of a page, which cannot be joined", join_,
+             path_of(series.pages[0]));
+      }
       if (const std::size_t found = series.axes.find(join_); found != std::string::npos) {
         place = found;
         length = series.shape[found];
@@ -102,8 +116,10 @@ class Combiner {
       length = std::ssize(series.pages);
       series.axes.clear();
       series.shape.clear();
+      series.planar_axis = 'S';
     }
-    SeriesKey key{index_.format(series.pages[0]).frame, series.axes, series.shape};
+    SeriesKey key{index_.format(series.pages[0]).frame, series.axes, series.shape,
+                  series.planar_axis};
     key.ordinal = seen[key]++;
     const PageId first = series.pages[0];
     Growing& growing = grow(std::move(key), std::move(series), length);

@@ -51,6 +51,9 @@ std::optional<FileStack> read_lsm(Context& context, ScannedFile& file) {
   set_pixel_size(stack.pixel_sizes, 'T', real(kInterval), "s");
   label_frames(context, file, stack, "IITZ",
                {count(kTiles), count(kPositions), count(kTimes), count(kSlices)});
+  if (!stack.series.empty() && context.index.format(file.frames[0]).frame.planar) {
+    stack.series[0].planar_axis = 'C';
+  }
   return stack;
 }
 

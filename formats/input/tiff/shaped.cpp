@@ -10,6 +10,10 @@
 namespace restride::tiff {
 namespace {
 
+bool is_lone_frame(const PageSeries& series) {
+  return series.shape.empty() && series.planar_axis == 'S';
+}
+
 struct ShapedBlock {
   /// With the axes that lead the frame's.
   PageSeries series;
@@ -32,6 +36,7 @@ std::optional<ShapedBlock> parse_block(std::string_view description, const PageF
   PageSeries& series = block.series;
   if (series.axes.size() != series.shape.size()) series.axes.assign(series.shape.size(), 'I');
   series.drop_unit_axes();
+  const std::string declared = series.axes;
   for (const std::int64_t size :
        {format.interleave(), format.frame.width, format.frame.height, format.planes()}) {
     if (size == 1) continue;
@@ -42,9 +47,16 @@ std::optional<ShapedBlock> parse_block(std::string_view description, const PageF
   if (count_frames(series.shape) < 0) return std::nullopt;
   // Where pages are not the array's own Y and X, its labels would mislead.
   const bool usable = series.axes.find_first_of("YX") == std::string::npos;
-  for (char& axis : series.axes) {
+  const auto is_label = [&](char axis) {
     const bool known = axis == 'T' || axis == 'Z' || axis == 'C';
-    if (!usable || !known || std::ranges::count(series.axes, axis) > 1) axis = 'I';
+    return usable && known && std::ranges::count(declared, axis) == 1;
+  };
+  for (char& axis : series.axes) {
+    if (!is_label(axis)) axis = 'I';
+  }
+  // Unless told otherwise, tifffile stores an axis of 3 or 4 before Y as planar samples.
+  if (format.frame.planar && is_label(declared[series.axes.size()])) {
+    series.planar_axis = declared[series.axes.size()];
   }
   return block;
 }
@@ -78,7 +90,8 @@ bool find_blocks(Context& context, ScannedFile& file, std::vector<PageSeries>& b
     if (!accounted) continue;
     block->series.pages = std::move(pages);
     // Frames appended one by one are just pages, and may be a million.
-    const bool repeats = count == 1 && !blocks.empty() && blocks.back().shape.empty() &&
+    const bool repeats = is_lone_frame(block->series) && !blocks.empty() &&
+                         is_lone_frame(blocks.back()) &&
                          context.index.format(blocks.back().pages[0]).frame == format.frame;
     if (!repeats) blocks.push_back(std::move(block->series));
   }
@@ -102,7 +115,7 @@ std::optional<FileStack> read_shaped(Context& context, ScannedFile& file) {
   std::vector<PageSeries> blocks;
   const bool accounted = find_blocks(context, file, blocks);
   FileStack stack = plain_stack(file, "shaped");
-  if (accounted && std::ranges::all_of(blocks, [](const auto& one) { return one.shape.empty(); })) {
+  if (accounted && std::ranges::all_of(blocks, is_lone_frame)) {
     return stack;
   }
   std::map<FrameType, std::size_t> pages_of_type;

@@ -43,7 +43,7 @@ SeriesInfo describe_series(const PageFormat& format, PageSeries& series, std::st
     info.axes += axis;
     info.shape.push_back(size);
   };
-  if (format.planes() > 1) append('S', format.planes());
+  if (format.planes() > 1) append(series.planar_axis, format.planes());
   append('Y', format.frame.height);
   append('X', format.frame.width);
   if (format.interleave() > 1) append('S', format.interleave());

@@ -18,6 +18,8 @@ struct PageSeries {
   std::vector<std::int64_t> shape;
   std::vector<PageId> pages;
   std::vector<PixelSize> pixel_sizes;
+  /// Metadata may say that planar samples are channels, slices or times.
+  char planar_axis = 'S';
 
   void drop_unit_axes();
 };
