@@ -25,6 +25,8 @@ std::string default_names(std::string names, DefaultOrder fallback) {
     first = "YX";
   } else if (fallback == DefaultOrder::kOme) {
     first = "TCS";
+    std::ranges::stable_partition(
+        names, [](char name) { return name != 'Z' && name != 'Y' && name != 'X'; });
   }
   std::string result;
   for (const char name : first) {
@@ -98,7 +100,14 @@ void Plan::regroup(const std::vector<AxisSize>& sizes) {
     fail(ErrorCode::kInvalidRequest, "--axes gives more than {} axes", kMaxRank);
   }
   std::int64_t frames = 1;
-  for (std::size_t axis = 0; axis < leading; ++axis) frames *= axes[axis].size;
+  for (std::size_t axis = 0; axis < leading; ++axis) {
+    if (axes[axis].role != PlanAxis::Role::kPlane || axes[axis].name == 'Y' ||
+        axes[axis].name == 'X') {
+      fail(ErrorCode::kInvalidRequest, "--axes regroups frames, which need Y and X last: {}",
+           describe_stack());
+    }
+    frames *= axes[axis].size;
+  }
   std::int64_t given = 1;
   bool inferred = false;
   for (const AxisSize& size : sizes) {

@@ -156,7 +156,7 @@ class Batch {
     target.output.overwrite |= state == BatchRecord::State::kStale;
     refuse_existing(target.output);
     if (invocation_.dry_run) {
-      outcome.summary = stack->describe(target.request);
+      outcome.summary = stack->describe_output(target.request, target.output);
       outcome.status = Status::kPlanned;
       return;
     }

@@ -45,7 +45,7 @@ int run_convert(const Invocation& invocation, const Route& route) {
   const std::unique_ptr<Stack> stack = route.open(invocation.inputs);
   check_output(target.output, *stack, route);
   const Summary summary = invocation.dry_run
-                              ? stack->describe(target.request)
+                              ? stack->describe_output(target.request, target.output)
                               : write_with_progress(*stack, target, invocation.quiet);
   print_warnings(summary.warnings);
   if (invocation.json) {

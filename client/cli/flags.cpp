@@ -87,6 +87,8 @@ constexpr Flag kFormatFlags[] = {
            choose<MatVersion>(text, {{"5", MatVersion::k5}, {"7.3", MatVersion::k73}});
      }},
     {"--compression", "CODEC", "none, lzw, deflate or zstd", set_compression},
+    {"--compression-level", "N", "deflate: 1 to 9 (default: 6); zstd: 1 to 22 (default: 3)",
+     [](Invocation& to, Text text) { to.output.compression_level = small_count(text); }},
     {"--chunks", "1,256,256", "Chunk extents, in order or by axis as in I=1,Y=256",
      [](Invocation& to, Text text) { to.output.chunks = parse_chunks(text); }},
 };

@@ -102,6 +102,8 @@ class EmbeddedRoute final : public LocalRoute {
 
     Summary write(const Request& request, const OutputOptions& output,
                   const CallOptions& call) override {
+      // A writer would refuse only once the dark and flat have been read.
+      if (output.format->check_array != nullptr) describe_output(request, output);
       return run(request, *open_sink(output), call);
     }
     Summary read(const Request& request, Receiver& receiver, const CallOptions& call) override {
@@ -157,7 +159,8 @@ class UploadRoute final : public LocalRoute {
 
     Summary write(const Request& request, const OutputOptions& output,
                   const CallOptions& call) override {
-      return read(request, *open_receiver(output), call);
+      describe_output(request, output);
+      return client_.convert(uploads_, request, *open_receiver(output), call);
     }
     Summary read(const Request& request, Receiver& receiver, const CallOptions& call) override {
       describe(request);
@@ -237,6 +240,12 @@ class RemoteRoute final : public Route {
 };
 
 }  // namespace
+
+Summary Stack::describe_output(const Request& request, const OutputOptions& output) {
+  Summary summary = describe(request);
+  if (const auto check = output.format->check_array) check(output, summary.result.arrays.at(0));
+  return summary;
+}
 
 std::unique_ptr<Route> make_route(const Invocation& invocation) {
   if (invocation.remote) return std::make_unique<RemoteRoute>(invocation);

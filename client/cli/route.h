@@ -17,6 +17,8 @@ class Stack {
   virtual const StackInfo& info() = 0;
   /// What the request would give, reading no pixel.
   virtual Summary describe(const Request& request) = 0;
+  /// The same, refusing a result that the output's format cannot hold.
+  Summary describe_output(const Request& request, const OutputOptions& output);
   virtual Summary write(const Request& request, const OutputOptions& output,
                         const CallOptions& call) = 0;
   virtual Summary read(const Request& request, Receiver& receiver, const CallOptions& call) = 0;

@@ -33,6 +33,7 @@ restride_library(input
   tiff/open_tiffs.cpp
   tiff/page_format.cpp
   tiff/page_index.cpp
+  tiff/restride.cpp
   tiff/samples.cpp
   tiff/scan.cpp
   tiff/scanimage.cpp

@@ -9,7 +9,6 @@
 
 #include "core/fail.h"
 #include "formats/output/npy_header.h"
-#include "formats/output/staged_output.h"
 
 namespace restride {
 namespace {
@@ -18,18 +17,15 @@ using HeaderMaker = std::string (*)(const ArrayInfo&);
 
 class FlatFileWriter final : public Receiver {
  public:
-  FlatFileWriter(OutputOptions options, HeaderMaker make_header)
-      : options_(std::move(options)), make_header_(make_header) {}
+  FlatFileWriter(OutputOptions options, LayOutFile lay_out)
+      : options_(std::move(options)), lay_out_(std::move(lay_out)) {}
 
   bool accepts_any_order() const override { return true; }
 
   void begin(const ResultInfo& result) override {
     const ArrayInfo& array = result.arrays.at(0);
-    const std::string header = make_header_(array);
-    header_bytes_ = std::ssize(header);
-    output_.emplace(options_);
+    header_bytes_ = lay_out_(options_, output_.emplace(options_), array);
     output_->reserve(header_bytes_ + array.byte_count);
-    output_->file().write_at(0, bytes_of(header));
   }
 
   void receive(std::size_t, std::int64_t offset, std::span<const std::byte> bytes) override {
@@ -40,7 +36,7 @@ class FlatFileWriter final : public Receiver {
 
  private:
   OutputOptions options_;
-  HeaderMaker make_header_;
+  LayOutFile lay_out_;
   std::int64_t header_bytes_ = 0;
   std::optional<StagedOutput> output_;
 };
@@ -90,10 +86,19 @@ class FlatStreamWriter final : public Receiver {
 
 std::unique_ptr<Receiver> make_flat_writer(const OutputOptions& options, HeaderMaker make_header) {
   if (is_stream(options.path)) return std::make_unique<FlatStreamWriter>(options.path, make_header);
-  return std::make_unique<FlatFileWriter>(options, make_header);
+  return make_contiguous_writer(
+      options, [=](const OutputOptions&, const StagedOutput& output, const ArrayInfo& array) {
+        const std::string header = make_header(array);
+        output.file().write_at(0, bytes_of(header));
+        return std::ssize(header);
+      });
 }
 
 }  // namespace
+
+std::unique_ptr<Receiver> make_contiguous_writer(const OutputOptions& options, LayOutFile lay_out) {
+  return std::make_unique<FlatFileWriter>(options, std::move(lay_out));
+}
 
 std::unique_ptr<Receiver> make_npy_writer(const OutputOptions& options) {
   return make_flat_writer(options, npy_header);

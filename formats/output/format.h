@@ -24,6 +24,7 @@ struct Format {
     kRowAlign = 1U << 4,
     kSeveralArrays = 1U << 5,  ///< Ragged and CSR results.
     kStream = 1U << 6,         ///< Standard output, pipes and devices.
+    kEitherLayout = 1U << 7,   ///< Otherwise it has only its default.
   };
 
   std::string_view name;
@@ -32,10 +33,13 @@ struct Format {
   unsigned features = 0;
   DefaultOrder default_order = DefaultOrder::kStored;
   Layout default_layout = Layout::kRowMajor;
-  /// A format has one of these: it takes either byte ranges or boxes. A writer touches no file
-  /// before `begin`.
+  /// A writer takes either byte ranges or boxes. Where there are both, `make_sink` gives null for
+  /// the options that `make_receiver` serves. A writer touches no file before `begin`.
   std::unique_ptr<Receiver> (*make_receiver)(const OutputOptions&) = nullptr;
   std::unique_ptr<Sink> (*make_sink)(const OutputOptions&) = nullptr;
+  /// These throw kInvalidRequest for what the writer would refuse.
+  void (*check_options)(const OutputOptions&) = nullptr;
+  void (*check_array)(const OutputOptions&, const ArrayInfo&) = nullptr;
 
   bool has(Feature feature) const { return (features & feature) != 0; }
 };

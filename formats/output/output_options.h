@@ -26,6 +26,8 @@ struct OutputOptions {
   std::string name;
   MatVersion mat_version = MatVersion::kAuto;
   Compression compression = Compression::kDefault;
+  /// 0 for the codec's default.
+  int compression_level = 0;
   /// Chunk extents, either by axis letter or all with axis 0, in the result's order.
   std::vector<AxisSize> chunks;
 

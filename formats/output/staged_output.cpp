@@ -91,6 +91,11 @@ void refuse_existing(const OutputOptions& options) {
   fail_exists(options.path);
 }
 
+Descriptor scratch_for(const OutputOptions& options) {
+  return Descriptor::scratch(options.spill_folder.empty() ? folder_of(destination_of(options.path))
+                                                          : options.spill_folder);
+}
+
 void StagedOutput::clear_leftovers(const std::string& path) {
   const std::string destination = destination_of(path);
   const std::string part = part_path(destination);
@@ -159,11 +164,6 @@ void StagedOutput::reserve(std::int64_t bytes) const {
   constexpr std::int64_t kWorthReserving = 256 << 10;
   if (bytes < kWorthReserving || ::fallocate(file_.number(), 0, 0, bytes) == 0) return;
   if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) fail_errno("write", options_.path);
-}
-
-Descriptor StagedOutput::scratch() const {
-  return Descriptor::scratch(options_.spill_folder.empty() ? folder_of(destination_)
-                                                           : options_.spill_folder);
 }
 
 void StagedOutput::flush() const {

@@ -14,6 +14,9 @@ bool is_stream(const std::string& path);
 /// Throws kAlreadyExists if the output may not be replaced, so that a job can fail before it works.
 void refuse_existing(const OutputOptions& options);
 
+/// A nameless file on the output's file system, or in the spill folder.
+Descriptor scratch_for(const OutputOptions& options);
+
 /// A file or folder that appears under its final name whole or not at all.
 ///
 /// It is built beside its destination as `.NAME.restride-part`, a file that stays locked (flock)
@@ -38,8 +41,7 @@ class StagedOutput {
   /// Allocates the file's first `bytes`, so that a full disk shows at once and writes are quicker.
   void reserve(std::int64_t bytes) const;
 
-  /// A nameless file on the output's file system, or in the spill folder.
-  Descriptor scratch() const;
+  Descriptor scratch() const { return scratch_for(options_); }
 
   void commit();
 

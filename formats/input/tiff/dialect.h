@@ -52,6 +52,7 @@ void add_frames_before_next_directory(Context& context, ScannedFile& file);
 std::optional<FileStack> read_imagej(Context& context, ScannedFile& file);
 std::optional<FileStack> read_lsm(Context& context, ScannedFile& file);
 std::optional<FileStack> read_micromanager(Context& context, ScannedFile& file);
+std::optional<FileStack> read_restride(Context& context, ScannedFile& file);
 std::optional<FileStack> read_scanimage(Context& context, ScannedFile& file);
 std::optional<FileStack> read_shaped(Context& context, ScannedFile& file);
 std::optional<FileStack> read_stk(Context& context, ScannedFile& file);

@@ -74,8 +74,8 @@ class SequenceReader {
       return plain_stack(file, "ome");
     }
     // A description is rewritten with the pages, where private tags may be copied from a source.
-    for (const auto read :
-         {read_micromanager, read_imagej, read_shaped, read_lsm, read_stk, read_scanimage}) {
+    for (const auto read : {read_micromanager, read_imagej, read_restride, read_shaped, read_lsm,
+                            read_stk, read_scanimage}) {
       if (auto stack = read(context_, file)) return std::move(*stack);
     }
     if (file.damaged) add_frames_before_next_directory(context_, file);

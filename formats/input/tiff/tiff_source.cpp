@@ -48,9 +48,16 @@ SeriesInfo describe_series(const PageFormat& format, PageSeries& series, std::st
   append('X', format.frame.width);
   if (format.interleave() > 1) append('S', format.interleave());
   check_rank(info.shape.size(), path);
-  std::size_t unlabelled = 0;
-  for (char& axis : info.axes) {
-    if (axis == 'I') axis = kUnlabelledAxes[unlabelled++];
+  if (series.declared && volume(series.declared->shape) == volume(info.shape)) {
+    info.axes = series.declared->axes;
+    info.shape = series.declared->shape;
+    series.pixel_sizes = series.declared->pixel_sizes;
+    check_rank(info.shape.size(), path);
+  } else {
+    std::size_t unlabelled = 0;
+    for (char& axis : info.axes) {
+      if (axis == 'I') axis = kUnlabelledAxes[unlabelled++];
+    }
   }
   for (const char axis : info.axes) {
     const auto size = std::ranges::find(series.pixel_sizes, axis, &PixelSize::axis);

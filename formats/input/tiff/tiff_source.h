@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,13 @@
 #include "formats/input/tiff/page_index.h"
 
 namespace restride::tiff {
+
+/// An array as its writer describes it, whose pages need not be `Y` and `X`.
+struct DeclaredArray {
+  std::string axes;
+  std::vector<std::int64_t> shape;
+  std::vector<PixelSize> pixel_sizes;
+};
 
 /// Pages of one frame type, in row-major order of the axes that lead the frame's own.
 struct PageSeries {
@@ -20,6 +28,8 @@ struct PageSeries {
   std::vector<PixelSize> pixel_sizes;
   /// Metadata may say that planar samples are channels, slices or times.
   char planar_axis = 'S';
+  /// Stands for the whole series, unless other files' pages have joined it.
+  std::optional<DeclaredArray> declared;
 
   void drop_unit_axes();
 };

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import tifffile
+
+
+@pytest.fixture
+def stack(tmp_path, rng):
+    """Saves random values as a TIFF with these axes, and returns the array and the path."""
+
+    def make(*shape, dtype="uint16", axes=None):
+        if np.dtype(dtype).kind == "f":
+            array = rng.normal(size=shape).astype(dtype)
+        else:
+            limits = np.iinfo(dtype)
+            array = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+        path = tmp_path / "stack.tif"
+        tifffile.imwrite(
+            path,
+            array,
+            photometric="minisblack",
+            planarconfig="contig" if axes and axes.endswith("S") else None,
+            metadata={"axes": axes} if axes else {},
+        )
+        return array, path
+
+    return make
+
+
+@pytest.fixture
+def hyperstack(tmp_path, rng):
+    """An ImageJ TZCYX file with pixel sizes: 2 s, 1.5 um, 0.25 um and 0.5 um."""
+    array = rng.integers(0, 4096, (2, 4, 3, 11, 13), np.uint16)
+    path = tmp_path / "hyperstack.tif"
+    metadata = {"axes": "TZCYX", "unit": "um", "spacing": 1.5, "finterval": 2}
+    tifffile.imwrite(path, array, imagej=True, resolution=(2, 4), metadata=metadata)
+    return array, path
