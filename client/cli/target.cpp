@@ -20,8 +20,8 @@ Target make_target(const Invocation& invocation, const std::string& path, const 
   target.output.format = &format;
   target.request.default_order = format.default_order;
   target.request.layout = invocation.layout.value_or(format.default_layout);
-  check_request(target.request);
   check_format(target.output, target.request);
+  check_request(target.request);
   return target;
 }
 
