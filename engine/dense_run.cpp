@@ -191,7 +191,12 @@ class DensePass {
         context_.bytes_read += std::ssize(encoded.input);
         task.input = encoded.input;
         task.segments = encoded.segments;
-        if (const BlockOutcome outcome = transform(layout); outcome.decoded) return outcome;
+        try {
+          if (const BlockOutcome outcome = transform(layout); outcome.decoded) return outcome;
+        } catch (const Error& error) {
+          // The card decodes rows at full width, which a narrow selection's budget may not hold.
+          if (error.code() != ErrorCode::kLimitExceeded) throw;
+        }
         task.segments = {};
       }
     }
@@ -232,7 +237,7 @@ class DensePass {
 std::int64_t block_target_bytes(const JobContext& context, const Compute& compute,
                                 const Storage& storage, std::int64_t total_bytes) {
   // On the CPU a block should stay in the cache; on a GPU it should outweigh its launches.
-  const std::int64_t largest = std::int64_t{compute.on_device() ? 8 : 2} << 20;
+  const std::int64_t largest = std::int64_t{compute.on_device() ? 16 : 2} << 20;
   // Decoding on the host is slow enough to be worth sharing out in small pieces.
   const bool slow = storage.max_decoded_bytes > 0 && !compute.on_device();
   const std::int64_t smallest = std::int64_t{slow ? 128 : 1024} << 10;
