@@ -36,6 +36,15 @@ std::int64_t frame_count(const Plan& plan) {
   return frames;
 }
 
+/// The items' shapes and offsets are held in memory, outside the budget.
+void check_item_count(std::int64_t items) {
+  constexpr std::int64_t kMostItems = 16'000'000;
+  if (items > kMostItems) {
+    fail(ErrorCode::kLimitExceeded, "{} items are past the limit of {} for --pack", items,
+         kMostItems);
+  }
+}
+
 }  // namespace
 
 const Source& chosen_series(const Dataset& dataset, std::optional<std::int64_t> series) {
@@ -85,6 +94,7 @@ void ItemList::list_frames(const Source& source, std::vector<std::string>& warni
   shared_->select(job_.request.select);
   shared_->bin(job_.request.bin, &warnings);
   size_ = frame_count(*shared_);
+  check_item_count(size_);
   for (std::size_t axis = 0; axis < shared_->leading_axes(); ++axis) {
     item_axes_ += shared_->axes[axis].name;
   }
@@ -100,6 +110,7 @@ void ItemList::list_mixed() {
   mixed_ = stack.items;
   for (std::size_t series = 0; stack.items.empty() && series < stack.series.size(); ++series) {
     const std::int64_t frames = frame_count(Plan(*stack.series[series]));
+    check_item_count(std::ssize(mixed_) + frames);
     for (std::int64_t frame = 0; frame < frames; ++frame) {
       mixed_.push_back({static_cast<std::int64_t>(series), frame});
     }

@@ -41,13 +41,23 @@ class DensePass {
 
   BlockRules rules() const {
     // Into memory, runs of a few cache lines are enough.
-    const std::int64_t run_bytes = std::max<std::int64_t>(output_.needs.run_bytes, 256);
-    return {.shape = output_.shape,
-            .contiguous = output_.needs.order == Order::kAscending && memory_ == nullptr,
-            .unit = output_.needs.unit,
-            .run = run_bytes / element_size_,
-            .reads_source = kind_ != Kind::kFromSpill,
-            .cost = [this](const Dims& extent) { return cost(extent); }};
+    std::int64_t run_bytes = std::max<std::int64_t>(output_.needs.run_bytes, 256);
+    // The cost of a write is spread over all the pixels that were binned into it.
+    for (const PlanAxis& axis : plan_.axes) run_bytes /= axis.bin;
+    BlockRules rules{.shape = output_.shape,
+                     .contiguous = output_.needs.order == Order::kAscending && memory_ == nullptr,
+                     .unit = output_.needs.unit,
+                     .run = run_bytes / element_size_,
+                     .reads_source = kind_ != Kind::kFromSpill,
+                     .cost = [this](const Dims& extent) { return cost(extent); }};
+    if (downloads_in_place(output_.shape)) {
+      // Only a contiguous box can go straight into the array, with no copy on the host.
+      BlockRules contiguous = rules;
+      contiguous.contiguous = true;
+      const std::int64_t most = std::min(context_.comfortable_bytes() / 4, std::int64_t{256} << 20);
+      if (cost(smallest_block(plan_, contiguous, true)) <= most) return contiguous;
+    }
+    return rules;
   }
 
   std::int64_t cost(const Dims& extent) const {
@@ -57,7 +67,8 @@ class DensePass {
     const Staging staging(plan_, clip(Box::whole(extent), extents_));
     const std::int64_t pitched = staging.rows() * compute_.backend.pitch_for(staging.row_bytes);
     const std::int64_t result = volume(extent) * element_size_;
-    return std::max(host.total(), pitched + result + (decodes_on_device_ ? 2 * host.input : 0) +
+    return std::max(host.total(), kCardOverheadBytes + pitched + result +
+                                      (decodes_on_device_ ? 2 * host.input : 0) +
                                       (output_.csr != nullptr ? host.output : 0));
   }
 
@@ -237,7 +248,7 @@ class DensePass {
 std::int64_t block_target_bytes(const JobContext& context, const Compute& compute,
                                 const Storage& storage, std::int64_t total_bytes) {
   // On the CPU a block should stay in the cache; on a GPU it should outweigh its launches.
-  const std::int64_t largest = std::int64_t{compute.on_device() ? 16 : 2} << 20;
+  const std::int64_t largest = std::int64_t{compute.on_device() ? 8 : 2} << 20;
   // Decoding on the host is slow enough to be worth sharing out in small pieces.
   const bool slow = storage.max_decoded_bytes > 0 && !compute.on_device();
   const std::int64_t smallest = std::int64_t{slow ? 128 : 1024} << 10;

@@ -10,6 +10,9 @@
 
 namespace restride {
 
+/// What a block takes on a card beside its pixels: counters, scan totals and alignment.
+inline constexpr std::int64_t kCardOverheadBytes = std::int64_t{48} << 10;
+
 /// Where a dense array goes.
 struct DenseOutput {
   /// In memory order. What lies beyond the plan's extents is padding, and gets `fill`.

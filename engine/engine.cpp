@@ -16,8 +16,8 @@
 namespace restride {
 namespace {
 
-/// Workers that wait for the GPU use no core, so it takes more of them to keep both busy.
-int gpu_workers(int threads) { return threads + std::max(threads / 2, 2); }
+/// Workers that wait for the GPU use no core, so a few more keep both busy.
+int gpu_workers(int threads) { return threads + 2; }
 
 /// One job, from its plan to its last block.
 class JobRun {
@@ -213,10 +213,15 @@ std::shared_ptr<void> Engine::reserve(std::int64_t bytes) {
 EngineStats Engine::stats() const {
   const Resources& resources = state_->resources;
   const auto seconds = [](std::int64_t ns) { return static_cast<double>(ns) * 1e-9; };
-  return {resources.memory->in_use(),      resources.memory->cached(),
-          resources.spill_bytes,           static_cast<std::int64_t>(resources.threads.queued()),
-          resources.memory->waiting(),     seconds(resources.read_ns),
-          seconds(resources.transform_ns), seconds(resources.write_ns)};
+  const auto [in_use, cached] = resources.memory->usage();
+  return {in_use,
+          cached,
+          resources.spill_bytes,
+          static_cast<std::int64_t>(resources.threads.queued()),
+          resources.memory->waiting(),
+          seconds(resources.read_ns),
+          seconds(resources.transform_ns),
+          seconds(resources.write_ns)};
 }
 
 }  // namespace restride

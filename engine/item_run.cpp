@@ -107,7 +107,11 @@ class ItemRun {
     return {group.staged_bytes + group.scratch_bytes,
             checked_product(group.elements, element_size_), needs_.scratch_bytes};
   }
-  std::int64_t cost(const Group& group) const { return footprint(group).total(); }
+  std::int64_t cost(const Group& group) const {
+    // A card also holds a descriptor for each item.
+    return footprint(group).total() +
+           (compute_.on_device() ? kCardOverheadBytes + 1024 * group.items : 0);
+  }
 
   void add(const Group& item, std::int64_t target, std::int64_t most) {
     if (!groups_.empty()) {

@@ -170,19 +170,9 @@ std::int64_t MemoryPool::unreserved() const {
   return budget_ - reserved_;
 }
 
-std::int64_t MemoryPool::in_use() const {
+std::pair<std::int64_t, std::int64_t> MemoryPool::usage() const {
   const std::lock_guard lock(mutex_);
-  return in_use_;
-}
-
-int MemoryPool::waiting() const {
-  const std::lock_guard lock(mutex_);
-  return waiting_;
-}
-
-std::int64_t MemoryPool::cached() const {
-  const std::lock_guard lock(mutex_);
-  return cached_;
+  return {in_use_, cached_};
 }
 
 }  // namespace restride

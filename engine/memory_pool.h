@@ -77,8 +77,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   std::shared_ptr<void> try_reserve(std::int64_t bytes, std::int64_t ceiling, const Check& check);
 
   std::int64_t unreserved() const;
-  std::int64_t in_use() const;
-  std::int64_t cached() const;
+  /// The bytes in use and the bytes cached, at one instant.
+  std::pair<std::int64_t, std::int64_t> usage() const;
   int waiting() const;
 
  private:

@@ -22,8 +22,11 @@ def daemon(tmp_path_factory):
 
 @pytest.fixture
 def convert(tmp_path_factory):
-    """Converts in the `restride` process."""
-    return Converter(tmp_path_factory.mktemp("out"), BACKEND_FLAGS)
+    """Converts in the `restride` process, or by upload to the daemon at RESTRIDE_TEST_SERVER."""
+    server = os.environ.get("RESTRIDE_TEST_SERVER")
+    return Converter(
+        tmp_path_factory.mktemp("out"), BACKEND_FLAGS + ["--server", server] * bool(server)
+    )
 
 
 @pytest.fixture(params=["embedded", "upload", "remote"])

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Whole `restride convert --backend cpu` runs against tifffile and NumPy on the same cores.
+"""Time whole `restride convert` runs, beside tifffile and NumPy on the same cores.
 
-Also runs a full axis reversal of compressed frames within a small budget, at two sizes.
+peers     four jobs on 512 MiB
+reversal  all axes of compressed frames reversed within a small budget, at two sizes
+backends  the CPU against the GPU and `auto`, start-up included
 """
 
 import argparse
@@ -49,7 +51,8 @@ def sample(restride: Path, path: Path, frames: int, compression: str) -> Path:
 
 def convert(restride: Path, stack: Path, output: Path, order: str, *flags: str) -> Usage:
     command: list[str | Path] = [restride, "convert", stack, "-o", output, "--order", order]
-    return measure([*command, "--backend", "cpu", "-q", *flags], output)
+    backend = [] if "--backend" in flags else ["--backend", "cpu"]
+    return measure([*command, *backend, "-q", *flags], output)
 
 
 def against_tifffile(restride: Path, folder: Path, repeats: int) -> None:
@@ -84,15 +87,41 @@ def bounded_reversal(restride: Path, folder: Path, repeats: int) -> None:
         print(f"{f'{8 * frames} MiB':<20}{seconds:>10.3f}{per_byte:>10.2f}{peak:>10.0f}")
 
 
+def compare_backends(restride: Path, folder: Path, repeats: int) -> None:
+    backends = ["cpu", "cuda", "auto"]
+    print(f"\n{'IXY, seconds':<24}" + "".join(f"{backend:>8}" for backend in backends))
+    for frames, compression, threads in [
+        (8, "lzw", 0),
+        (256, "lzw", 0),
+        (256, "lzw", 2),
+        (64, "none", 0),
+    ]:
+        stack = folder / f"{frames}-{compression}.tif"
+        if not stack.exists():
+            sample(restride, stack, frames, compression)
+        limit = ["--threads", str(threads)] if threads else []
+        print(f"{8 * frames} MiB {compression}, {threads or 'all'} cores".ljust(24), end="")
+        for backend in backends:
+            output, flags = folder / f"{backend}.npy", ["--backend", backend, *limit]
+            runs = [convert(restride, stack, output, "IXY", *flags) for _ in range(repeats)]
+            print(f"{statistics.median(run.seconds for run in runs):>8.2f}", end="")
+            subprocess.run(["cmp", output, folder / "cpu.npy"], check=True)
+        print()
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("restride", type=Path, help="the program")
+    parts = {"peers": against_tifffile, "reversal": bounded_reversal, "backends": compare_backends}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--restride", type=Path, default=Path("build/bin/restride"))
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     print(f"{len(os.sched_getaffinity(0))} cores, tifffile {tifffile.__version__}")
-    for part in (against_tifffile, bounded_reversal):
+    for part in options.parts:
         with tempfile.TemporaryDirectory() as folder:
-            part(options.restride, Path(folder), options.repeats)
+            parts[part](options.restride, Path(folder), options.repeats)
 
 
 if __name__ == "__main__":
