@@ -1,0 +1,195 @@
+"""One process's channels and hand-off session to a daemon or its replicas."""
+
+import functools
+import os
+import random
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, TypeVar
+
+from . import _forking  # isort: split
+
+import grpc
+
+from ._errors import Error
+from ._handoff import Session
+from ._settings import Settings
+from ._wire import Message, from_wire_text, pb
+
+T = TypeVar("T")
+
+_CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
+    # Responses are read by the caller's thread, with no hand-over from another.
+    ("SingleThreadedUnaryStream", 1),
+    # Channels with equal options would otherwise share one connection.
+    ("grpc.use_local_subchannel_pool", 1),
+    # Clusters set http_proxy for downloads, not for the machine next door.
+    ("grpc.enable_http_proxy", 0),
+    # gRPC's retries would keep a copy of each upload.
+    ("grpc.enable_retries", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    # Despite its name, this is how long a connection may take to open.
+    ("grpc.min_reconnect_backoff_ms", 2500),
+    ("grpc.http2.max_frame_size", 4 << 20),
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 600_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+_CODES_OF_STATUSES = {
+    "UNAVAILABLE": "unavailable",
+    "CANCELLED": "cancelled",
+    "DEADLINE_EXCEEDED": "deadline_exceeded",
+    "RESOURCE_EXHAUSTED": "limit_exceeded",
+    "UNAUTHENTICATED": "unauthenticated",
+    "UNIMPLEMENTED": "unsupported",
+}
+
+
+class Connection:
+    """Connects on first use, and again after a fork, a pickle or `close`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        #: A private daemon, which runs while this or a result in its GPU memory refers to it.
+        self.daemon: object = None
+        self.disown()
+        _forking.disown_in_children(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_connection, (self.settings,)
+
+    def disown(self) -> None:
+        self._lock = threading.Lock()
+        self._channels: dict[int, grpc.Channel] = {}
+        self._session: Session | None = None
+
+    def close(self) -> None:
+        with self._lock:
+            channels, self._channels, self._session = self._channels, {}, None
+        for channel in channels.values():
+            channel.close()
+
+    def most_parts(self) -> int:
+        """Replicas share out whole calls instead, since each may cut a result differently."""
+        if self.settings.has_replicas:
+            return 1
+        return self.settings.connections or max(1, min((os.cpu_count() or 1) // 2, 4))
+
+    def session(self) -> Session | None:
+        """The hand-off session, if the daemon offers one."""
+        path = self.settings.socket_path
+        with self._lock:
+            if path and (self._session is None or not self._session.is_alive()):
+                self._session = Session.connect(path)
+            return self._session
+
+    def channel(self, number: int) -> grpc.Channel:
+        with self._lock:
+            if number not in self._channels:
+                self._channels[number] = _open_channel(self.settings)
+            return self._channels[number]
+
+
+@functools.lru_cache(maxsize=16)
+def _shared_connection(settings: Settings) -> Connection:
+    """A worker that unpickles an array for each task still connects only once."""
+    return Connection(settings)
+
+
+def _open_channel(settings: Settings) -> grpc.Channel:
+    target, options = settings.target(), list(_CHANNEL_OPTIONS)
+    _forking.keep_grpc_running(target)
+    if settings.has_replicas:
+        options.append(("grpc.lb_policy_name", "round_robin"))
+    if not settings.tls:
+        return grpc.insecure_channel(target, options)
+    if len(settings.addresses) > 1:
+        options.append(("grpc.ssl_target_name_override", settings.addresses[0].rpartition(":")[0]))
+    secrets = grpc.ssl_channel_credentials(settings.authority, settings.key, settings.certificate)
+    return grpc.secure_channel(target, secrets, options)
+
+
+class Call:
+    """One of the user's calls: its deadline, its retries and the RPCs made for it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._settings = settings = connection.settings
+        self._deadline = settings.timeout and time.monotonic() + settings.timeout
+        self._rpcs: set[Any] = set()
+        self.reset_patience()
+
+    def reset_patience(self) -> None:
+        self._pause, self._patience = 0.05, self._settings.retry
+
+    def wait_to_retry(self, error: Error) -> None:
+        """Raises the error unless another attempt may help and there is time for one."""
+        # Jitter keeps the clients of a restarting daemon from coming back together.
+        pause = min(self._pause * _JITTER.uniform(0.75, 1.25), self._patience)
+        is_late = self._deadline and time.monotonic() + pause >= self._deadline
+        if error.code not in ("unavailable", "device_fault") or pause <= 0 or is_late:
+            raise error
+        time.sleep(pause)
+        self._pause, self._patience = min(2 * self._pause, 2), self._patience - pause
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        while True:
+            try:
+                return attempt()
+            except Error as error:
+                self.wait_to_retry(error)
+
+    def cancel(self) -> None:
+        """Ends the RPCs that other threads are reading."""
+        for rpc in list(self._rpcs):
+            rpc.cancel()
+
+    def stream(
+        self, method: str, request: bytes | Iterator[bytes], channel_number: int = 0
+    ) -> Generator[bytes, None, None]:
+        """The responses of one RPC. Closing the generator cancels it."""
+        channel = self.connection.channel(channel_number)
+        start: Any = channel.unary_stream if isinstance(request, bytes) else channel.stream_stream
+        token = self._settings.token
+        rpc = start(f"/restride.v1.Restride/{method}")(
+            request,
+            timeout=self._deadline and max(self._deadline - time.monotonic(), 1e-3),
+            metadata=token and [("authorization", f"Bearer {token}")],
+        )
+        self._rpcs.add(rpc)
+        try:
+            yield from rpc
+            return
+        except grpc.RpcError as failure:
+            error = self._explain(failure)
+        finally:
+            rpc.cancel()
+            self._rpcs.discard(rpc)
+        # Out here it has no gRPC object as its context, so that it pickles, as dask needs.
+        raise error
+
+    def ask(self, method: str, request: Message) -> Message:
+        """The only response of an RPC, with retries."""
+        frames = self.retry(lambda: list(self.stream(method, request.SerializeToString())))
+        if len(frames) != 1:
+            raise Error(f"the daemon gave {len(frames)} responses in place of one", "bad_data")
+        return getattr(pb, f"{method}Response").FromString(frames[0])
+
+    def _explain(self, failure: Any) -> Error:
+        details = failure.details() or ""
+        if named := dict(failure.trailing_metadata() or ()).get("restride-error"):
+            return Error(from_wire_text(details), named.removeprefix("ERROR_CODE_").lower())
+        code, where = _CODES_OF_STATUSES.get(failure.code().name, "internal"), self._settings.name
+        messages = {
+            # The innermost cause comes last.
+            "unavailable": f"cannot reach the daemon at {where}: {details.rpartition(': ')[2]}",
+            "deadline_exceeded": f"the daemon at {where} did not finish in time",
+            "cancelled": f"the call to {where} was cancelled, as when a client stalls or closes",
+        }
+        return Error(messages.get(code, f"the call to {where} failed: {details}"), code)
+
+
+# It leaves the user's seeded sequence alone.
+_JITTER = random.SystemRandom()

@@ -1,0 +1,255 @@
+"""Keywords, and the request that they stand for."""
+
+import operator
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._errors import BadKeywordError, Error
+from ._wire import ENUMS, Message, pb, to_wire_text
+
+Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Sequence[Path]
+Source: TypeAlias = Paths | ArrayLike | Sequence[ArrayLike]
+Selection: TypeAlias = Mapping[str, SupportsIndex | slice] | str
+
+
+class ReadOptions(TypedDict, total=False):
+    """How files become a stack."""
+
+    series: int | None
+    keep_order: bool
+    allow_gaps: bool
+    salvage: bool
+    join: str | None
+    raw_shape: Sequence[int] | None
+    raw_dtype: DTypeLike | None
+    raw_pitch: int | str | None
+    raw_offset: int | str | None
+
+
+class DenseOptions(ReadOptions, total=False):
+    """What to make of the stack."""
+
+    axes: Mapping[str, int | None] | str | None
+    select: Selection | None
+    dark: Source | None
+    flat: Source | None
+    minus_log: bool
+    bin: Mapping[str, int] | str | None
+    bin_mode: Literal["mean", "sum"] | None
+    scale: float | None
+    offset: float | None
+    dtype: DTypeLike | None
+    round: Literal["nearest", "down"] | None
+    order: str | None
+    layout: Literal["c", "f"] | None
+    row_align: int | str | None
+    backend: Literal["auto", "cuda", "cpu"] | None
+    memory: int | str | None
+    threads: int | None
+
+
+class Options(DenseOptions, total=False):
+    """The keywords of a conversion: the flags' names. None is the same as leaving one out."""
+
+    pack: Literal["dense", "ragged", "padded", "csr"] | None
+    region: Selection | Sequence[Selection] | None
+    fill: float | None
+    threshold: float | None
+
+
+def parse_size(size: int | str) -> int:
+    if not isinstance(size, str):
+        return operator.index(size)
+    match = re.fullmatch(r"(\d+)B?|(\d+\.?\d*)([KMGTP])(?:I?B)?", size.upper())
+    if match is None:
+        raise Error(f"{size!r} is not a size such as 4096, 512M or 1.5G")
+    return int(match[1] or float(match[2]) * 1024 ** ("KMGTP".index(match[3]) + 1))
+
+
+def _letter(axis: str) -> str:
+    if not isinstance(axis, str) or not re.fullmatch("[A-Za-z]", axis):
+        raise ValueError(f"{axis!r} is not an axis letter")
+    return axis.upper()
+
+
+def _by_axis(given: Any, parse: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:
+    """The entries of a mapping, or of a text as on the command line."""
+    if isinstance(given, str):
+        for entry in given.split(","):
+            axis, _, text = entry.partition("=")
+            yield _letter(axis.strip()), parse(text)
+    elif isinstance(given, Mapping):
+        yield from ((_letter(axis), value) for axis, value in given.items())
+    else:
+        raise TypeError("it must be a dict by axis letter")
+
+
+def _parse_index(text: str) -> int | slice:
+    if ":" not in text:
+        return int(text)
+    return slice(*(int(field) if field.strip() else None for field in text.split(":")))
+
+
+def axis_selection(axis: str, index: SupportsIndex | slice) -> Message:
+    if isinstance(index, bool):
+        raise TypeError("a boolean is not an index")
+    if not isinstance(index, slice):
+        return pb.AxisSelection(axis=axis, index=operator.index(index))
+    # As in Python, a bound may lie any distance past the end.
+    largest = 2**62
+    bounds = {
+        name: max(-largest, min(operator.index(bound), largest))
+        for name in ("start", "stop", "step")
+        if (bound := getattr(index, name)) is not None
+    }
+    return pb.AxisSelection(axis=axis, **bounds)
+
+
+def index_of(selection: Message) -> int | slice:
+    """The reverse of `axis_selection`."""
+    fields = {field.name: value for field, value in selection.ListFields()}
+    index: int | slice = fields.get("index", slice(*map(fields.get, ("start", "stop", "step"))))
+    return index
+
+
+def _selection(given: Selection) -> list[Message]:
+    return [axis_selection(axis, index) for axis, index in _by_axis(given, _parse_index)]
+
+
+def _regions(given: Selection | Sequence[Selection]) -> list[Message]:
+    windows = [given] if isinstance(given, str | Mapping) else list(given)
+    if not windows:
+        raise ValueError("it holds no window")
+    return [pb.Region(select=_selection(window)) for window in windows]
+
+
+def _bins(given: Any) -> list[Message]:
+    return [pb.AxisSize(axis=axis, size=operator.index(n)) for axis, n in _by_axis(given, int)]
+
+
+def _regrouping(given: Any) -> list[Message]:
+    sizes = dict(entries := list(_by_axis(given, lambda text: int(text) if text else None)))
+    if 0 in sizes.values():
+        raise ValueError("sizes must be positive, or None for the one that is left out")
+    return [pb.AxisSize(axis=axis, size=0 if n in (None, -1) else n) for axis, n in entries]
+
+
+def _one_of(choices: Mapping[str, int]) -> Callable[[str], int]:
+    def choose(name: str) -> int:
+        if not isinstance(name, str) or name.lower() not in choices:
+            raise ValueError(f"it must be one of {', '.join(choices)}")
+        return choices[name.lower()]
+
+    return choose
+
+
+def _dtype(given: DTypeLike) -> int:
+    dtype = np.dtype(given)
+    if dtype.byteorder == ">":
+        raise ValueError("the type must be little-endian")
+    return _one_of(ENUMS["DType"])(dtype.name)
+
+
+def _flag(given: Any) -> bool:
+    if given not in (True, False):
+        raise ValueError("it must be True or False")
+    return bool(given)
+
+
+_LAYOUTS = {"c": ENUMS["Layout"]["row_major"], "f": ENUMS["Layout"]["column_major"]}
+
+#: For each keyword, its field in the request and what makes the field's value.
+_FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "series": ("read.series", operator.index),
+    "keep_order": ("read.keep_order", _flag),
+    "allow_gaps": ("read.allow_gaps", _flag),
+    "salvage": ("read.salvage", _flag),
+    "join": ("read.join", _letter),
+    "raw_shape": ("read.raw.shape", lambda shape: [operator.index(extent) for extent in shape]),
+    "raw_dtype": ("read.raw.dtype", _dtype),
+    "raw_pitch": ("read.raw.pitch", parse_size),
+    "raw_offset": ("read.raw.offset", parse_size),
+    "axes": ("conversion.axes", _regrouping),
+    "region": ("conversion.regions", _regions),
+    "select": ("conversion.select", _selection),
+    "minus_log": ("conversion.minus_log", _flag),
+    "bin": ("conversion.bin", _bins),
+    "bin_mode": ("conversion.bin_mode", _one_of(ENUMS["BinMode"])),
+    "scale": ("conversion.scale", float),
+    "offset": ("conversion.offset", float),
+    "dtype": ("conversion.dtype", _dtype),
+    "round": ("conversion.rounding", _one_of(ENUMS["Rounding"])),
+    "order": ("conversion.order", lambda axes: "".join(_letter(a) for a in axes if a != ",")),
+    "layout": ("conversion.layout", _one_of(_LAYOUTS)),
+    "row_align": ("conversion.row_align", parse_size),
+    "pack": ("conversion.pack", _one_of(ENUMS["Packing"])),
+    "fill": ("conversion.fill", float),
+    "threshold": ("conversion.threshold", float),
+    "backend": ("conversion.backend", _one_of({"auto": 0, **ENUMS["Backend"]})),
+    "memory": ("conversion.memory_bytes", parse_size),
+    "threads": ("conversion.threads", operator.index),
+}
+
+
+def check_keywords(options: Mapping[str, Any], allowed: type) -> None:
+    for name in options:
+        if name not in allowed.__annotations__:
+            raise BadKeywordError(f"this call has no keyword {name!r}")
+
+
+def set_options(request: Message, options: Mapping[str, Any]) -> None:
+    """Fills the request's `read` and `conversion`. The dark and the flat are inputs."""
+    check_keywords(options, Options)
+    request.conversion.SetInParent()
+    for name, given in options.items():
+        if given is None or name in ("dark", "flat"):
+            continue
+        path, make = _FIELDS[name]
+        parent, _, field = path.rpartition(".")
+        message = operator.attrgetter(parent)(request)
+        try:
+            value = make(given)
+            if isinstance(value, list):
+                getattr(message, field).extend(value)
+            else:
+                setattr(message, field, value)
+        except (TypeError, ValueError) as error:
+            raise Error(f"cannot use {name}={given!r:.100}: {error}") from None
+
+
+def sources_by_role(source: Source, options: Mapping[str, Any]) -> dict[str, Source]:
+    references = {role: options[role] for role in ("dark", "flat") if options.get(role) is not None}
+    return {"stack": source, **references}
+
+
+def as_paths(source: Source) -> list[str] | None:
+    """The paths that an input consists of, or None if it holds arrays."""
+    entries: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    if not entries:
+        raise Error("an input is an empty list")
+    paths = [
+        os.fsdecode(entry) for entry in entries if isinstance(entry, str | bytes | os.PathLike)
+    ]
+    if 0 < len(paths) < len(entries):
+        raise Error("one input cannot have both paths and arrays")
+    if any("\0" in path for path in paths):
+        raise Error("a path cannot hold a NUL character")
+    return paths or None
+
+
+def read_request(source: Source, options: Mapping[str, Any]) -> Message:
+    """The ReadStackRequest for files under the daemon's roots."""
+    request = pb.ReadStackRequest()
+    set_options(request, options)
+    for role, given in sources_by_role(source, options).items():
+        paths = as_paths(given)
+        if paths is None:
+            raise Error(f"the {role} must be a path on the daemon: only `convert` uploads arrays")
+        getattr(request.inputs, role).extend(map(to_wire_text, paths))
+    return request
