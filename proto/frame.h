@@ -14,7 +14,7 @@
 
 namespace restride {
 
-/// The payload of one chunk or upload message.
+/// The payload of one chunk.
 inline constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
 
 /// Bytes that lie in several places, in order.

@@ -259,6 +259,7 @@ void Handlers::convert_stack(Call& call) {
       fail(ErrorCode::kBadData, "the upload was damaged on its way: a checksum is wrong");
     }
     upload->append(data);
+    frame.reset();
     frame = call.read();
   }
   upload->check_complete();

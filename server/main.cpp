@@ -1,4 +1,5 @@
 #include <grpc/support/log.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -142,6 +143,9 @@ void raise_descriptor_limit() {
 int serve(Settings settings, EngineOptions engine) {
   complete(settings, engine);
   raise_descriptor_limit();
+  // Each of glibc's heaps keeps the messages that it once held, and there are eight to a core.
+  constexpr int kHeaps = 8;
+  ::mallopt(M_ARENA_MAX, kHeaps);
   std::signal(SIGPIPE, SIG_IGN);
   // A failure to start is one line of our own.
   gpr_set_log_function([](gpr_log_func_args*) {});

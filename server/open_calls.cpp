@@ -8,17 +8,22 @@ namespace restride {
 void OpenCalls::cancel_stalled(bool contended) {
   constexpr double kContendedStallSeconds = 2;
   const std::lock_guard lock(mutex_);
-  contended = std::exchange(refused_any_, false) || contended;
-  const std::chrono::duration<double> patience(
-      contended ? std::min(kContendedStallSeconds, limits_.stall_seconds) : limits_.stall_seconds);
+  const bool was_full = std::exchange(refused_any_, false);
   // One at a time, since ending the worst may be enough.
   GrpcCall* worst = nullptr;
-  Clock::time_point since = Clock::now();
+  double longest = 0;
+  const Clock::time_point now = Clock::now();
   for (GrpcCall* call : calls_) {
-    const Clock::time_point start = call->waiting_since_;
-    if (start < since && !call->stalled_) std::tie(worst, since) = std::pair(call, start);
+    const double waited = std::chrono::duration<double>(now - call->waiting_since_.load()).count();
+    const bool in_the_way = was_full || (contended && call->has_written_);
+    const bool overdue =
+        waited > limits_.stall_seconds || (in_the_way && waited > kContendedStallSeconds);
+    if (overdue && waited > longest && !call->stalled_) {
+      worst = call;
+      longest = waited;
+    }
   }
-  if (worst == nullptr || Clock::now() - since < patience) return;
+  if (worst == nullptr) return;
   worst->stalled_ = true;
   worst->context_.TryCancel();
 }
@@ -67,6 +72,7 @@ std::optional<IncomingFrame> GrpcCall::read() {
 
 void GrpcCall::write(OutgoingFrame frame) {
   const grpc::ByteBuffer buffer = to_buffer(std::move(frame));
+  has_written_ = true;
   waiting_since_ = Clock::now();
   const bool sent = stream_.Write(buffer);
   waiting_since_ = Clock::time_point::max();

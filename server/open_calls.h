@@ -24,7 +24,8 @@ class OpenCalls {
  public:
   explicit OpenCalls(const DaemonLimits& limits) : limits_(limits) {}
 
-  /// Cancels calls whose client has kept them waiting too long. Under contention that is soon.
+  /// Cancels calls whose client has kept them waiting too long. That is soon if they hold
+  /// what others need: a place among the calls or, when `contended`, a turn and memory.
   void cancel_stalled(bool contended);
   /// Refuses new calls from now on.
   void close();
@@ -69,6 +70,7 @@ class GrpcCall final : public Call {
   RawStream& stream_;
   /// The far future while the call is not waiting for its client.
   std::atomic<Clock::time_point> waiting_since_ = Clock::time_point::max();
+  std::atomic<bool> has_written_ = false;
   std::atomic<bool> stalled_ = false;
 };
 

@@ -27,16 +27,19 @@ std::shared_ptr<std::byte> allocate_array(std::int64_t bytes) {
 
 }  // namespace
 
-void MemoryReceiver::begin(const ResultInfo& result) {
-  for (const ArrayInfo& array : result.arrays) {
-    const bool grows = array.byte_count == kUnknownExtent;
-    growing_.push_back(grows ? std::make_shared<std::vector<std::byte>>() : nullptr);
-    data_.push_back(allocate_array(array.byte_count));
-  }
+void MemoryReceiver::allocate_once() {
+  std::call_once(allocated_, [this] {
+    for (const ArrayInfo& array : arrays_) {
+      const bool grows = array.byte_count == kUnknownExtent;
+      growing_.push_back(grows ? std::make_shared<std::vector<std::byte>>() : nullptr);
+      data_.push_back(allocate_array(array.byte_count));
+    }
+  });
 }
 
 void MemoryReceiver::receive(std::size_t array, std::int64_t offset,
                              std::span<const std::byte> bytes) {
+  allocate_once();
   if (const auto& tail = growing_[array]) {
     tail->insert(tail->end(), bytes.begin(), bytes.end());
   } else {
@@ -45,6 +48,7 @@ void MemoryReceiver::receive(std::size_t array, std::int64_t offset,
 }
 
 void MemoryReceiver::finish(const Summary&) {
+  allocate_once();
   for (std::size_t array = 0; array < data_.size(); ++array) {
     const auto& grown = growing_[array];
     if (grown && !grown->empty()) data_[array] = {grown, grown->data()};

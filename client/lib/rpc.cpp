@@ -5,6 +5,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include <condition_variable>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -32,6 +33,15 @@ std::shared_ptr<grpc::ChannelCredentials> credentials_for(const ConnectOptions& 
   return grpc::SslCredentials({read_pem_file(options.tls_ca_file),
                                read_pem_file(options.tls_key_file),
                                read_pem_file(options.tls_cert_file)});
+}
+
+/// gRPC receives into small heap blocks. glibc would return them to the kernel after each message
+/// and fault them in again for the next, which costs as much as receiving. Once a large block has
+/// been freed it keeps twice that size, unless the program has set M_TRIM_THRESHOLD itself.
+void let_the_heap_keep_messages() {
+  constexpr std::size_t kLargeBlockBytes = std::size_t{16} << 20;
+  void* volatile block = std::malloc(kLargeBlockBytes);
+  std::free(block);
 }
 
 /// Words a status that gRPC itself made.
@@ -85,6 +95,7 @@ struct Connections::State {
 
 Connections::Connections(const ConnectOptions& options) : state_(std::make_unique<State>()) {
   keep_grpc_started();
+  let_the_heap_keep_messages();
   state_->address = options.address;
   if (!options.token_file.empty()) state_->token = read_token_file(options.token_file);
   if (!options.token.empty()) state_->token = parse_token(options.token, "the token option");

@@ -35,7 +35,8 @@ class DataWriter {
   void close() { rpc_.write_last(take_frame()); }
 
  private:
-  static constexpr auto kCapacity = static_cast<std::int64_t>(kChunkBytes);
+  /// The daemon holds about two messages of every upload in progress.
+  static constexpr std::int64_t kCapacity = 512 << 10;
 
   OutgoingFrame take_frame() {
     const std::span<const std::byte> bytes(buffer_.get(), used_);
