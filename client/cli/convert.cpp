@@ -11,8 +11,8 @@ namespace restride::cli {
 namespace {
 
 const Format& convert_format(const Invocation& invocation) {
-  if (invocation.output.format != nullptr) return *invocation.output.format;
   const std::string& path = invocation.output.path;
+  if (invocation.output.format != nullptr) return variant_for_path(*invocation.output.format, path);
   const bool has_extension = path.find('.') != std::string::npos;
   return is_stream(path) && !has_extension ? format_named("npy") : format_of_path(path);
 }

@@ -116,6 +116,11 @@ const Format& format_of_path(std::string_view path) {
   return *found;
 }
 
+const Format& variant_for_path(const Format& named, std::string_view path) {
+  const std::string_view name = path.substr(0, path.find_last_not_of('/') + 1);
+  return ends_with_in_any_case(name, named.extensions[0]) ? format_of_path(name) : named;
+}
+
 void check_format(const OutputOptions& output, const Request& request) {
   const auto need = [&](bool wanted, Format::Feature feature, std::string_view what) {
     if (wanted && !output.format->has(feature)) {

@@ -50,6 +50,9 @@ std::span<const Format> formats();
 const Format& format_named(std::string_view name);
 const Format& format_of_path(std::string_view path);
 
+/// `named`, or the variant of it that the path's extension asks for: ome.zarr for zarr.
+const Format& variant_for_path(const Format& named, std::string_view path);
+
 /// Throws kInvalidRequest if the format cannot hold the result or has no use for an option.
 void check_format(const OutputOptions& output, const Request& request);
 

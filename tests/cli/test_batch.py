@@ -149,6 +149,15 @@ def test_resume_redoes_what_changed(batch, tmp_path, write_stack):
     assert_outputs(tmp_path, expected)
 
 
+def test_resume_sees_inside_a_store(batch, tmp_path, scan, pixels):
+    command = [scan, "--format", "zarr", "--resume"]
+    assert batch(*command) == {"scan.zarr": "converted"}
+    assert batch(*command) == {"scan.zarr": "skipped"}
+    shutil.rmtree(tmp_path / "out/scan.zarr/c")
+    assert batch(*command) == {"scan.zarr": "converted"}
+    assert (tmp_path / "out/scan.zarr/c").is_dir()
+
+
 def test_resume_follows_the_dark(convert_on_each_route, batch, tmp_path, scan, pixels, write_stack):
     command = [
         scan,

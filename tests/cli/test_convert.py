@@ -35,6 +35,11 @@ def test_raw(convert, scan, pixels, arguments):
     assert convert.to_file(*arguments, scan).read_bytes() == pixels.tobytes()
 
 
+def test_the_name_picks_ome_zarr_also_with_format(convert, scan, pixels):
+    output = convert.to_file("a.ome.zarr", scan, "--format", "zarr")
+    assert json.loads((output / "zarr.json").read_text())["attributes"]["ome"]["version"] == "0.5"
+
+
 def test_aligned_rows(convert_on_each_route, scan, pixels):
     output = convert_on_each_route.to_file("a.raw", scan, "--row-align", 64)
     assert output.read_bytes() == np.pad(pixels, [(0, 0), (0, 0), (0, 27)]).tobytes()

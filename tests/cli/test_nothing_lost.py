@@ -101,6 +101,26 @@ def test_an_ended_job_leaves_the_old_output(tmp_path, scan, pixels, out, number)
     assert list(out.iterdir()) == [output]
 
 
+def test_a_killed_store_is_cleared_and_the_old_one_kept(tmp_path, scan, pixels, out):
+    store = out / "a.zarr"
+    run("convert", scan, "-o", store)
+    old = (store / "zarr.json").read_text()
+    source = write_endless_input(tmp_path / "big.npy")
+    with started("convert", source, "-o", store, "--overwrite") as process:
+        wait_until(process, lambda: len(list(out.iterdir())) == 3)
+    assert "already exists" in run("convert", scan, "-o", store, check=False).stderr
+    assert list(out.iterdir()) == [store]
+    assert (store / "zarr.json").read_text() == old
+
+
+def test_a_store_replaces_no_other_folder(convert, tmp_path, scan, pixels, out):
+    (out / "thesis.txt").write_text("years of work")
+    assert "no Zarr store" in convert.refusal(scan, "--format", "zarr", "--overwrite", name=out)
+    store = convert.to_file("a.zarr", scan)
+    inside = scan.rename(store / "scan.tif")
+    assert "is an input" in convert.refusal(inside, "--overwrite", name=store)
+
+
 def test_two_writers_of_one_output(tmp_path, scan, pixels, out):
     output = out / "a.npy"
     with started("convert", write_endless_input(tmp_path / "big.npy"), "-o", output) as process:
