@@ -175,4 +175,9 @@ std::pair<std::int64_t, std::int64_t> MemoryPool::usage() const {
   return {in_use_, cached_};
 }
 
+int MemoryPool::waiting() const {
+  const std::lock_guard lock(mutex_);
+  return waiting_;
+}
+
 }  // namespace restride
