@@ -12,7 +12,6 @@ import grpc
 import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from grpc_tools import protoc
 
 from support.programs import REPOSITORY
 
@@ -23,6 +22,7 @@ SCHEMA = [f"-I{REPOSITORY / 'proto'}", "restride/v1/restride.proto"]
 @functools.cache
 def pool():
     """A pool of its own, which cannot clash with the Python client's copy of the schema."""
+    protoc = pytest.importorskip("grpc_tools.protoc")
     with tempfile.NamedTemporaryFile() as out:
         assert protoc.main(["protoc", f"--descriptor_set_out={out.name}", *SCHEMA]) == 0
         files = descriptor_pb2.FileDescriptorSet.FromString(Path(out.name).read_bytes())
