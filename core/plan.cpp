@@ -25,8 +25,8 @@ std::string default_names(std::string names, DefaultOrder fallback) {
     first = "YX";
   } else if (fallback == DefaultOrder::kOme) {
     first = "TCS";
-    std::ranges::stable_partition(
-        names, [](char name) { return name != 'Z' && name != 'Y' && name != 'X'; });
+    std::stable_partition(names.begin(), names.end(),
+                          [](char name) { return name != 'Z' && name != 'Y' && name != 'X'; });
   }
   std::string result;
   for (const char name : first) {
