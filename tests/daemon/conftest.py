@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from support.programs import Daemon, free_address
-from support.wire import Wire, scrape
+from support.programs import Daemon, free_address, scrape
+from support.wire import Wire
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import functools
 import tempfile
 import time
-import urllib.request
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -128,15 +127,6 @@ def refusal(call, *arguments, **keywords):
     error = caught.value
     code = dict(error.trailing_metadata()).get("restride-error", "")
     return error.code().name, code.removeprefix("ERROR_CODE_"), error.details()
-
-
-def scrape(address):
-    """Return the daemon's metrics by name, labels included."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://{address}/metrics", timeout=30) as page:
-        lines = page.read().decode().splitlines()
-    samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    return {name: float(value) for name, value in samples}
 
 
 def wait_until(condition, seconds=30):
