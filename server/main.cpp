@@ -38,10 +38,12 @@ void define_flags(CLI::App& app, Settings& settings, EngineOptions& engine) {
   const auto add_text = [&](const char* flag, auto& text, const char* type, const char* help) {
     app.add_option(flag, text, help)->type_name(type);
   };
-  const auto add_number = [&](const char* flag, auto& number, double least, const char* help) {
+  const auto add_number = [&]<typename Number>(const char* flag, Number& number,
+                                               std::type_identity_t<Number> least,
+                                               const char* help) {
     app.add_option(flag, number, help)
         ->capture_default_str()
-        ->check(CLI::Range(least, 1e9).description(""));
+        ->check(CLI::Range(least, Number{1'000'000'000}).description(""));
   };
   add_text("--listen", settings.addresses, "ADDRESS",
            "HOST:PORT or unix:PATH, repeatable [127.0.0.1:50051]");
