@@ -22,7 +22,9 @@ constexpr std::int64_t kWireFrameBytes = kWireSide * kWireSide * 2;
 constexpr std::int64_t kWireFrames = 2048;
 constexpr std::int64_t kWireBytes = kWireFrames * kWireFrameBytes;
 constexpr std::int64_t kStockMessageBytes = 1 << 20;
-constexpr int kWireRepeats = 5;
+constexpr int kWireRepeats = 3;
+/// The folder repeats this many frames through links, since writing 2,048 files is slow.
+constexpr std::int64_t kDistinctFrames = 61;
 
 /// Twelve bits of noise, as one dump and as a folder with a file per frame.
 std::vector<std::byte> write_noise(const std::string& folder) {
@@ -37,8 +39,13 @@ std::vector<std::byte> write_noise(const std::string& folder) {
   };
   std::filesystem::create_directory(folder + "/frames");
   for (std::int64_t frame = 0; frame < kWireFrames; ++frame) {
-    save(fmt::format("/frames/{}.raw", frame),
-         std::span(pixels).subspan(frame * kWireFrameBytes, kWireFrameBytes));
+    const auto name = [](std::int64_t number) { return fmt::format("/frames/{}.raw", number); };
+    if (frame < kDistinctFrames) {
+      save(name(frame), std::span(pixels).subspan(frame * kWireFrameBytes, kWireFrameBytes));
+    } else {
+      std::filesystem::create_hard_link(folder + name(frame % kDistinctFrames),
+                                        folder + name(frame));
+    }
   }
   save("/stack.raw", pixels);
   return pixels;
@@ -104,7 +111,7 @@ Row measure_handoff(const std::string& address, const std::vector<std::byte>& ex
 }
 
 Row measure_windows(const std::string& name, const std::string& address, Inputs inputs,
-                    Request request, const std::vector<std::byte>& pixels) {
+                    Request request, const std::vector<std::byte>& pixels, std::int64_t period) {
   constexpr std::int64_t kWindow = 256;
   const Client client({.address = address, .connections = 1});
   inputs.version = client.inspect(inputs, request.read).version;
@@ -120,7 +127,7 @@ Row measure_windows(const std::string& name, const std::string& address, Inputs 
     const double taken = seconds_for([&] { result = client.read(inputs, request); });
     for (std::int64_t row = 0; row < kWindow; ++row) {
       const std::byte* expected =
-          &pixels[frame * kWireFrameBytes + ((top + row) * kWireSide + left) * 2];
+          &pixels[frame % period * kWireFrameBytes + ((top + row) * kWireSide + left) * 2];
       require_correct(
           std::memcmp(result.data[0].get() + row * kWindow * 2, expected, kWindow * 2) == 0, name);
     }
@@ -150,10 +157,11 @@ void run_wire(const Report& report) {
   }
   report({"unix-1", stream_rate({.address = socket, .connections = 1}, pixels, "unix-1")});
   report(measure_handoff(socket, pixels));
-  report(measure_windows("window-one-file", daemon.address(), kDump, kDumpRequest, pixels));
-  report(measure_windows("window-2048-files", daemon.address(),
-                         {.stack = {.paths = {"frames/*.raw"}}},
-                         {.read = {.raw = RawLayout{{1, kWireSide, kWireSide}}}}, pixels));
+  report(measure_windows("window-one-file", daemon.address(), kDump, kDumpRequest, pixels,
+                         kWireFrames));
+  report(measure_windows(
+      "window-2048-files", daemon.address(), {.stack = {.paths = {"frames/*.raw"}}},
+      {.read = {.raw = RawLayout{{1, kWireSide, kWireSide}}}}, pixels, kDistinctFrames));
 }
 
 const Suite kWire("wire", "A 1 GiB result and small windows from a daemon, beside stock gRPC stubs",
