@@ -80,6 +80,9 @@ def test_outputs_join_like_other_files(convert, hyperstack):
     frames = [convert.to_file(f"{z}.tif", path, "--select", f"T=0,C=0,Z={z}") for z in range(2)]
     assert_array_equal(convert(*frames), array[0, :2, 0])
     assert convert.report["axes"] == "IYX"
+    turned = [convert.to_file(f"x{z}.tif", frames[z], "--order", "XY") for z in range(2)]
+    assert_array_equal(convert(*turned), array[0, :2, 0].swapaxes(1, 2))
+    assert "its axes are XY, but among other files" in convert.report["warnings"][0]
 
 
 def test_resolution_tags_and_mapping(convert, hyperstack):
@@ -111,9 +114,6 @@ def test_lzw_ends_at_every_code_width(convert, tmp_path):
     for boundary, change in itertools.product((254, 766, 1790, 3836), (-1, 0, 1)):
         flags = ["--select", f"X=:{boundary + change}", "--compression", "lzw"]
         with tifffile.TiffFile(convert.to_file("a.tif", tmp_path / "in.npy", *flags)) as file:
-            strip = next(file.filehandle.read_segments(*strips_of(file.pages[0])))[0]
+            page = file.pages[0]
+            strip = next(file.filehandle.read_segments(page.dataoffsets, page.databytecounts))[0]
         assert imagecodecs.lzw_decode(strip) == bytes(differences[: boundary + change].tolist())
-
-
-def strips_of(page):
-    return page.dataoffsets, page.databytecounts

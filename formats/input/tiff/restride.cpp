@@ -62,11 +62,14 @@ std::optional<FileStack> read_restride(Context& context, ScannedFile& file) {
   if (stack->loose.size() == 1) stack->series = {{.pages = std::exchange(stack->loose, {})}};
   if (stack->series.size() != 1) return stack;
   PageSeries& series = stack->series[0];
-  // These also hold once the pages are joined to those of other files.
-  if (array->axes.ends_with("YX") || array->axes.ends_with("YXS")) {
-    series.pixel_sizes = array->pixel_sizes;
+  const bool has_frames = array->axes.ends_with("YX") || array->axes.ends_with("YXS");
+  if (has_frames) series.pixel_sizes = array->pixel_sizes;
+  if (context.opening.inputs.files.size() == 1) {
+    series.declared = std::move(array);
+  } else if (!has_frames) {
+    context.opening.warnings.add("{}: its axes are {}, but among other files its pages form I",
+                                 file.path(), array->axes);
   }
-  series.declared = std::move(array);
   return stack;
 }
 

@@ -28,7 +28,7 @@ struct PageSeries {
   std::vector<PixelSize> pixel_sizes;
   /// Metadata may say that planar samples are channels, slices or times.
   char planar_axis = 'S';
-  /// Stands for the whole series, unless other files' pages have joined it.
+  /// Only for a file on its own. It stands for the series if it has as many elements.
   std::optional<DeclaredArray> declared;
 
   void drop_unit_axes();
