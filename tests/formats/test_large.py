@@ -1,4 +1,4 @@
-"""Outputs past 4 GiB. These take minutes and 9 GiB of disk, so RESTRIDE_TEST_LARGE=1 asks for them."""
+"""Outputs past 4 GiB, which take minutes and 9 GiB of disk. RESTRIDE_TEST_LARGE=1 runs them."""
 
 import os
 import shutil
@@ -41,7 +41,8 @@ def write(source, tmp_path):
         command += ["--raw-shape", ",".join(map(str, SHAPE)), *flags]
         # A child's peak includes that of whoever forked it, so let a small program do that.
         done = subprocess.run(["time", "-f%M", *command], stderr=subprocess.PIPE, check=True)
-        assert int(done.stderr.split()[-1]) < 160 << 10
+        # The program itself and a connection's buffers are outside the budget.
+        assert int(done.stderr.split()[-1]) < (256 if "--server" in flags else 160) << 10
         return tmp_path / name
 
     yield convert
