@@ -7,8 +7,10 @@ result is compared with tifffile's reading of the same pixels.
 
 import argparse
 import concurrent.futures
+import functools
 import importlib
 import json
+import mmap
 import os
 import socket
 import statistics
@@ -43,11 +45,11 @@ class Bench:
         self.expected: NDArray[Any] = tifffile.imread(self.plain)
 
     def speeds(
-        self, job: Callable[[], Any], is_right: Callable[[Any], bool]
+        self, job: Callable[[], Any], is_right: Callable[[Any], bool], is_slow: bool = False
     ) -> tuple[float, float]:
         """GB/s of the first call, and the median of the rest. Each result is dropped in turn."""
         speeds = []
-        for _ in range(1 + self.repeats):
+        for _ in range(1 + (max(self.repeats // 3, 1) if is_slow else self.repeats)):
             start = time.perf_counter()
             result = job()
             speeds.append(self.expected.nbytes / 1e9 / (time.perf_counter() - start))
@@ -98,22 +100,28 @@ def to_cuda(bench: Bench, _: str) -> list[Row]:
     first, speed = bench.speeds(
         lambda: torch.from_dlpack(bench.client.read(bench.lzw, to="cuda")), is_right
     )
-    peer = max(bench.speeds(with_libtiff, is_right))
+    peer = max(bench.speeds(with_libtiff, is_right, True))
     peers = {"libtiff_gb_per_s": peer, "times_libtiff": speed / peer}
     return [{"case": "lzw-to-cuda", "gb_per_s": speed, "first_gb_per_s": first, **peers}]
 
 
 def to_shared_memory(bench: Bench, _: str) -> list[Row]:
+    def read(client: restride.Client, order: str, touch: bool) -> NDArray[Any]:
+        result = client.read(bench.lzw, order=order)
+        if touch:
+            result.reshape(-1)[:: mmap.PAGESIZE // result.itemsize].max()
+        return result.transpose([order.index(axis) for axis in "IYX"])
+
     rows = []
     for order in ("YIX", "IXY"):
-        back = [order.index(axis) for axis in "IYX"]
         # A client of its own has no released memory to reuse.
         with restride.connect(bench.client.address) as client:
-            first, speed = bench.speeds(
-                lambda: client.read(bench.lzw, order=order).transpose(back),  # noqa: B023
-                bench.check_and_poison,
+            (first, speed), (_again, touched) = (
+                bench.speeds(functools.partial(read, client, order, touch), bench.check_and_poison, True)
+                for touch in (False, True)
             )
-        rows.append({"case": f"lzw-to-shared-{order}", "gb_per_s": speed, "first_gb_per_s": first})
+        others = {"first_gb_per_s": first, "touched_gb_per_s": touched}
+        rows.append({"case": f"lzw-to-shared-{order}", "gb_per_s": speed, **others})
     return rows
 
 
@@ -126,11 +134,11 @@ def over_tcp(bench: Bench, address: str) -> list[Row]:
             request_serializer=pb.ReadStackRequest.SerializeToString,
             response_deserializer=pb.ReadStackResponse.FromString,
         )
-        _, stock = bench.speeds(lambda: sum(1 for _ in stub(request)), lambda count: count > 2)
+        _, stock = bench.speeds(lambda: sum(1 for _ in stub(request)), lambda count: count > 2, True)
     rows = []
     for case, connections in (("tcp", None), ("tcp-one-connection", 1)):
         with restride.connect(address, connections=connections) as client:
-            _, speed = bench.speeds(lambda: client.read(bench.plain), bench.check_and_poison)
+            _, speed = bench.speeds(lambda: client.read(bench.plain), bench.check_and_poison, True)
         peers = {"stock_gb_per_s": stock, "share_of_stock": speed / stock}
         rows.append({"case": case, "gb_per_s": speed, **peers})
     return rows
@@ -141,10 +149,15 @@ def windows(bench: Bench, address: str) -> list[Row]:
     corners = np.random.default_rng(0).integers(
         (len(bench.expected), SIDE - WINDOW, SIDE - WINDOW), size=(1000, 3)
     )
-    for case, server in (("window-unix", bench.client.address), ("window-tcp", address)):
+    variants: list[tuple[str, str, Any]] = [
+        ("window-unix", bench.client.address, "auto"),
+        ("window-tcp", address, "auto"),
+        ("window-unix-cpu", bench.client.address, "cpu"),
+    ]
+    for case, server, backend in variants:
         seconds = []
         with restride.connect(server) as client:
-            lazy = client.open(bench.plain)
+            lazy = client.open(bench.plain, backend=backend)
             for frame, y, x in corners.tolist():
                 key = np.s_[frame, y : y + WINDOW, x : x + WINDOW]
                 start = time.perf_counter()
@@ -165,7 +178,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--frames", type=int, default=512, help="of 8 MiB each")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9, help="a third as many for slow calls")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     with socket.socket() as probe:

@@ -1,4 +1,5 @@
 import concurrent.futures
+import signal
 import subprocess
 import time
 import zlib
@@ -10,7 +11,7 @@ import restride
 from numpy.testing import assert_array_equal
 from restride._wire import pb
 from support.programs import free_address
-from support.slow_job import write_endless_input
+from support.slow_job import wait_until, write_endless_input
 
 
 def code_of(call, *arguments, **options):
@@ -70,16 +71,19 @@ def test_timeout_and_close(daemon, tmp_path):
         client.read(path)
 
 
-@pytest.mark.parametrize("interruption", ["restart", "stall"])
+@pytest.mark.parametrize("interruption", ["restart", "stall", "close"])
 def test_blocks_resume_where_they_stopped(start, save, interruption):
     path, a = save(shape=(24, 1024, 1024))
     daemon = start("--stall-timeout", 0.1 if interruption == "stall" else 60)
-    blocks = restride.connect(daemon.address, retry=30).blocks(path, size="2M")
-    got = [next(blocks)]
+    client = restride.connect(daemon.address, retry=30)
+    blocks = client.blocks(path, size="2M")
+    got = [next(blocks) for _ in range(5)]
     if interruption == "restart":
         daemon.process.kill()
         daemon.process.wait()
         start(address=daemon.address)
+    elif interruption == "close":
+        client.close()
     else:
         time.sleep(1)
     assert_array_equal(np.concatenate([block for _, block in [*got, *blocks]]), a)
@@ -143,3 +147,24 @@ def test_a_faulty_stream_never_gives_an_array(stream, message):
                     call("any")
         finally:
             server.stop(None).wait()
+
+
+INTERRUPTED = """
+import sys, numpy, restride
+client = restride.connect(sys.argv[1], connections=int(sys.argv[2]))
+try:
+    client.read("endless.npy", bin="Y=8,X=512", threads=1, progress=print)
+except KeyboardInterrupt:
+    print("then", client.convert(numpy.ones(1)))
+"""
+
+
+@pytest.mark.parametrize("connections", [1, 2])
+def test_ctrl_c_cancels_the_call_and_the_client_goes_on(start, script, tmp_path, connections):
+    write_endless_input(tmp_path / "endless.npy")
+    daemon = start()
+    process = script(INTERRUPTED, daemon.address, connections)
+    process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=30)[0].endswith("then [1.]\n")
+    wait_until(lambda: daemon.log().count('"outcome":"cancelled"') == connections)

@@ -56,6 +56,20 @@ def test_a_result_past_the_budget_is_streamed(start, save):
     assert_array_equal(got, a)
 
 
+def test_results_and_the_client_outlast_a_restart(start, save):
+    path, a = save(shape=SHAPE)
+    daemon = start(lending=True)
+    client = restride.connect(daemon.address, retry=30)
+    before = client.read(path)
+    daemon.process.kill()
+    daemon.process.wait()
+    start("--handoff", address=daemon.address)
+    after = client.read(path, select="I=::-1")
+    assert shared_file_of(after) is not None
+    assert_array_equal(before, a)
+    assert_array_equal(after, a[::-1])
+
+
 FORKED_VIEWER = """
 import os, sys, restride
 client = restride.connect(sys.argv[1])

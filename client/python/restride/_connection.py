@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from . import _forking  # isort: split
 
 import grpc
+import numpy as np
 
 from ._errors import Error
 from ._handoff import Session
@@ -92,15 +93,22 @@ class Connection:
             return self._channels[number]
 
 
+class _SharedConnection(Connection):
+    def close(self) -> None:
+        """Other copies may be in the middle of a call."""
+
+
 @functools.lru_cache(maxsize=16)
 def _shared_connection(settings: Settings) -> Connection:
     """A worker that unpickles an array for each task still connects only once."""
-    return Connection(settings)
+    return _SharedConnection(settings)
 
 
 def _open_channel(settings: Settings) -> grpc.Channel:
     target, options = settings.target(), list(_CHANNEL_OPTIONS)
     _forking.keep_grpc_running(target)
+    # Once it has freed a block this large, glibc stops unmapping the heap after every message.
+    np.empty(16 << 20, np.uint8)
     if settings.has_replicas:
         options.append(("grpc.lb_policy_name", "round_robin"))
     if not settings.tls:

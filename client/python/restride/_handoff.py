@@ -68,12 +68,13 @@ class Session:
 
     @classmethod
     def connect(cls, socket_path: str) -> "Session | None":
-        session = cls(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
         with contextlib.suppress(OSError):
+            session = cls(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
             session._socket.settimeout(_PATIENCE_SECONDS)
             session._socket.connect(socket_path + ".handoff")
             session.token = session._socket.recv(64).decode()
-        return session if session.token else None
+            return session if session.token else None
+        return None
 
     def disown(self) -> None:
         """A child neither ends its parent's leases nor keeps them after the parent's death."""

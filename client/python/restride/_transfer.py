@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _cuda
+from ._ahead import read_ahead
 from ._assembly import Block, BlockCutter, CoverageError, InMemory, Receiver, only_array
 from ._connection import Call, Connection
 from ._errors import Error, warn
@@ -188,8 +189,10 @@ class Transfer:
             request = job.SerializeToString() + rest.SerializeToString()
             frames = self._call.stream("ReadStack", request, part)
         previous = None
-        with contextlib.closing(frames):
-            for kind, event in map(parse_response, frames):
+        # Parts overlap with each other already.
+        early = frames if count > 1 else read_ahead(frames, self._call.cancel)
+        with contextlib.closing(frames), contextlib.closing(early):
+            for kind, event in map(parse_response, early):
                 if kind == "progress":
                     report((1 + event.done) / 2 if is_upload else event.done)
                 elif kind is not None:
@@ -209,7 +212,7 @@ class Transfer:
 
         def guarded() -> Iterator[bytes]:
             try:
-                yield from requests
+                yield from read_ahead(requests)
             except BaseException as failure:
                 failures.append(failure)
 
