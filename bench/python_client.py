@@ -117,7 +117,9 @@ def to_shared_memory(bench: Bench, _: str) -> list[Row]:
         # A client of its own has no released memory to reuse.
         with restride.connect(bench.client.address) as client:
             (first, speed), (_again, touched) = (
-                bench.speeds(functools.partial(read, client, order, touch), bench.check_and_poison, True)
+                bench.speeds(
+                    functools.partial(read, client, order, touch), bench.check_and_poison, True
+                )
                 for touch in (False, True)
             )
         others = {"first_gb_per_s": first, "touched_gb_per_s": touched}
@@ -134,7 +136,9 @@ def over_tcp(bench: Bench, address: str) -> list[Row]:
             request_serializer=pb.ReadStackRequest.SerializeToString,
             response_deserializer=pb.ReadStackResponse.FromString,
         )
-        _, stock = bench.speeds(lambda: sum(1 for _ in stub(request)), lambda count: count > 2, True)
+        _, stock = bench.speeds(
+            lambda: sum(1 for _ in stub(request)), lambda count: count > 2, True
+        )
     rows = []
     for case, connections in (("tcp", None), ("tcp-one-connection", 1)):
         with restride.connect(address, connections=connections) as client:

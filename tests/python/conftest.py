@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import restride
 import tifffile
-from support.programs import BIN, REPOSITORY, Daemon, free_address
-from support.wire import scrape
+from support.programs import BIN, REPOSITORY, Daemon, free_address, scrape
 
 BACKEND = os.environ.get("RESTRIDE_TEST_BACKEND", "cpu")
 

@@ -11,7 +11,8 @@ import restride
 from numpy.testing import assert_array_equal
 from restride._wire import pb
 from support.programs import free_address
-from support.slow_job import wait_until, write_endless_input
+from support.slow_job import write_endless_input
+from support.wire import wait_until
 
 
 def code_of(call, *arguments, **options):
