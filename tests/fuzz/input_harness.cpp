@@ -1,25 +1,18 @@
 #include "tests/fuzz/input_harness.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <map>
 
 #include "core/box.h"
 #include "core/fail.h"
 #include "formats/input/open_input.h"
+#include "tests/fuzz/require.h"
 
 namespace restride {
 namespace {
 
 constexpr std::int64_t kMostBytes = 1 << 18;
-
-void require(bool holds, const char* promise) {
-  if (holds) return;
-  std::fprintf(stderr, "broken promise: %s\n", promise);
-  std::abort();
-}
 
 class MemoryFile final : public File {
  public:

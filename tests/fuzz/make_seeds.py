@@ -1,6 +1,6 @@
-"""Writes seeds for tiff_fuzzer and npy_fuzzer, one for each dialect and way of storing pixels.
+"""Writes each fuzzer's seeds: for the readers, one for each dialect and way of storing pixels.
 
-usage: PYTHONPATH=tests python tests/fuzz/make_input_seeds.py FOLDER
+usage: PYTHONPATH=tests python tests/fuzz/make_seeds.py FOLDER
 """
 
 import io
@@ -54,12 +54,28 @@ def npy_seeds():
         yield [buffer.getvalue()] * major
 
 
+def option_seeds():
+    selections = "I=0:100:2,Y=::-1,C=1 x=-3: T=-9223372036854775808::9223372036854775807"
+    others = "Y=2,X=2 T,Z=5,C=2 Y,I,X 100,540,512 0/4 -5 +1e-3 nan 1.5G 512MiB float16"
+    return f"{selections} {others}".encode().split()
+
+
+def plan_seeds():
+    """The harness makes a job of any bytes."""
+    rng = np.random.default_rng(0)
+    return [rng.bytes(200) for _ in range(500)]
+
+
 def main():
-    for name, seeds in [("tiff", tiff_seeds()), ("npy", npy_seeds())]:
+    def joined(seeds):
+        return (b"\0" + b"\n=====\n".join(files) for files in seeds)
+
+    readers = {"tiff": joined(tiff_seeds()), "npy": joined(npy_seeds())}
+    for name, seeds in (readers | {"options": option_seeds(), "plan": plan_seeds()}).items():
         folder = Path(sys.argv[1], name)
         folder.mkdir(parents=True, exist_ok=True)
-        for number, files in enumerate(seeds):
-            (folder / str(number)).write_bytes(b"\0" + b"\n=====\n".join(files))
+        for number, seed in enumerate(seeds):
+            (folder / str(number)).write_bytes(seed)
 
 
 if __name__ == "__main__":
