@@ -21,7 +21,11 @@ if(RESTRIDE_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   # Static, so that one binary starts with or without a driver.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-  find_package(CUDAToolkit REQUIRED)
+  block()
+    # Or Debian 12's CMake fails in deprecating nvToolsExt, which CUDA 13 no longer has.
+    set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
+    find_package(CUDAToolkit REQUIRED)
+  endblock()
   set(RESTRIDE_HAS_CUDA ON)
   message(STATUS "restride: building the CUDA and CPU back ends")
 else()
