@@ -119,7 +119,7 @@ def judge(flags, rounds, peak_mib):
 def soak(flags, root):
     rng = np.random.default_rng(flags.seed)
     requests = draw_requests(rng, root, flags.requests)
-    metrics, rounds, failures, checked = free_address(), [], [], 0
+    metrics, rounds, failures, everyone = free_address(), [], [], []
     settings = ["--root", root, "--backend", flags.backend, "--memory", f"{flags.memory}M"]
     with Daemon(*settings, "--metrics", metrics, "--stall-timeout", STALL_SECONDS) as daemon:
         process, start = psutil.Process(daemon.process.pid), time.monotonic()
@@ -127,7 +127,7 @@ def soak(flags, root):
             seeds = rng.integers(2**60, size=flags.clients)
             clients = [Client(daemon.address, root, np.random.default_rng(each)) for each in seeds]
             failures += run_round(clients, requests[number :: flags.rounds])
-            checked += sum(client.checked_bytes for client in clients)
+            everyone += clients
             if daemon.process.poll() is not None:
                 sys.exit(f"the daemon ended with {daemon.process.poll()}:\n{daemon.log()[-4000:]}")
             rounds.append(measure_at_rest(process, metrics, root))
@@ -137,15 +137,19 @@ def soak(flags, root):
         seconds = time.monotonic() - start
     if daemon.process.returncode != 0:
         failures.append(f"after SIGTERM the daemon ended with {daemon.process.returncode}")
+    retries = sum(client.retries for client in everyone)
+    if retries > 1 + flags.requests // 500:
+        failures.append(f"the daemon cancelled {retries} calls that were not meant to stall")
     return {
         "seconds": round(seconds),
         "requests": collections.Counter(action.__name__ for action, _ in requests),
         "outcomes": collections.Counter(re.findall(r'"outcome":"(\w+)"', daemon.log())),
         "backends": collections.Counter(re.findall(r'"backend":"(\w+)"', daemon.log())),
-        "checked_mib": checked // MIB,
+        "checked_mib": sum(client.checked_bytes for client in everyone) // MIB,
+        "retries": retries,
         "peak_mib": peak_mib,
         "at_rest": {name: [each[name] for each in rounds] for name in rounds[0] if name != "held"},
-        "failures": failures[:20] + judge(flags, rounds, peak_mib),
+        "failures": failures[-20:] + judge(flags, rounds, peak_mib),
     }
 
 

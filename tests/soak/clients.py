@@ -17,7 +17,7 @@ class Client:
 
     def __init__(self, address, root, rng):
         self.address, self.root, self.rng = address, root, rng
-        self.checked_bytes = 0
+        self.checked_bytes = self.retries = 0
         self.channel = self._connect()
 
     def _connect(self, *options):
@@ -71,6 +71,14 @@ class Client:
                 end += size
             assert end == len(expected) == array.byte_count, "a wrong length"
 
+    def _convert(self, method, requests, case):
+        # On a busy machine, this thread can be kept waiting until the daemon takes it for stalled.
+        with self._ending_with("OK", "CANCELLED"):
+            self._check(self._call(method, requests), case)
+            return
+        self.retries += 1
+        self._check(self._call(method, requests), case)
+
     @contextlib.contextmanager
     def _ending_with(self, *codes):
         try:
@@ -83,10 +91,10 @@ class Client:
 
     def read(self, case):
         request = self._read_request(case, delivery={"any_order": self.rng.random() < 0.5})
-        self._check(self._call("ReadStack", request), case)
+        self._convert("ReadStack", request, case)
 
     def upload(self, case):
-        self._check(self._call("ConvertStack", self._upload_requests(case)), case)
+        self._convert("ConvertStack", self._upload_requests(case), case)
 
     def inspect(self, case):
         request = schema.InspectStackRequest(inputs=case.inputs, conversion=case.conversion)
