@@ -98,9 +98,6 @@ std::span<const std::pair<const char*, int>> transport_tuning() {
   static constexpr std::pair<const char*, int> kArguments[] = {
       // A whole chunk per HTTP/2 frame.
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
-      // Each side fixes its own window. gRPC's estimate grows under load, and with it the memory
-      // that is buffered and faulted in.
-      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
       // Notice a peer that vanished without closing its connection.
       {GRPC_ARG_KEEPALIVE_TIME_MS, 60'000},
       {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 600'000},

@@ -138,6 +138,8 @@ class Daemon::Server final : public grpc::Service {
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+    // A fixed window bounds what gRPC buffers for each upload; its own estimate grows under load.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kUploadWindowBytes);
     for (const auto& [name, value] : transport_tuning()) builder.AddChannelArgument(name, value);
     addresses_ = settings_.addresses;

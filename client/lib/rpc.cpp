@@ -70,13 +70,11 @@ Error explain(const Error& error, const std::string& address) {
 struct Connections::State {
   std::shared_ptr<grpc::Channel> channel(int number) {
     constexpr int kConnectTimeoutMs = 2500;
-    constexpr int kResultWindowBytes = 4 << 20;
     const std::lock_guard lock(mutex);
     std::shared_ptr<grpc::Channel>& found = channels[number];
     if (found) return found;
     grpc::ChannelArguments arguments;
     for (const auto& [name, value] : transport_tuning()) arguments.SetInt(name, value);
-    arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kResultWindowBytes);
     // Channels with equal arguments would otherwise share one connection.
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
