@@ -139,6 +139,36 @@ def test_forked_workers_and_their_parent_keep_working(any_client, save, script, 
     assert script(FORKING, any_client.address, path).stdout.read() == f"{a.sum()} True\n" * 4
 
 
+FORKING_MID_CALL = """
+import os, sys, threading, restride
+client = restride.connect(sys.argv[1])
+lazy = client.open(sys.argv[2])
+expected = lazy[1].sum()
+
+def fork():
+    if (child := os.fork()) == 0:
+        os._exit(int(lazy[1].sum() != expected))
+    assert os.waitpid(child, 0)[1] == 0
+
+blocks = client.blocks(sys.argv[2], size="2M")
+first = next(blocks)
+fork()
+print(sum(block.sum() for _, block in [first, *blocks]))
+reader = threading.Thread(target=lambda: print(sum(lazy[k % 12, :9].sum() for k in range(120))))
+reader.start()
+for _ in range(5):
+    fork()
+reader.join()
+"""
+
+
+def test_a_fork_in_the_middle_of_a_call(daemon, save, script):
+    path, a = save(shape=(12, 1024, 1024))
+    process = script(FORKING_MID_CALL, daemon.address, path)
+    assert process.communicate(timeout=60)[0] == f"{a.sum()}\n{10 * a[:, :9].sum()}\n"
+    assert process.returncode == 0
+
+
 def test_dask_threads(any_client, save):
     dask_array = pytest.importorskip("dask.array")
     path, a = save()

@@ -1,5 +1,6 @@
 """One process's channels and hand-off session to a daemon or its replicas."""
 
+import contextlib
 import functools
 import os
 import random
@@ -21,8 +22,6 @@ from ._wire import Message, from_wire_text, pb
 T = TypeVar("T")
 
 _CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
-    # Responses are read by the caller's thread, with no hand-over from another.
-    ("SingleThreadedUnaryStream", 1),
     # Channels with equal options would otherwise share one connection.
     ("grpc.use_local_subchannel_pool", 1),
     # Clusters set http_proxy for downloads, not for the machine next door.
@@ -63,7 +62,7 @@ class Connection:
 
     def disown(self) -> None:
         self._lock = threading.Lock()
-        self._channels: dict[int, grpc.Channel] = {}
+        self._channels: dict[tuple[int, bool], grpc.Channel] = {}
         self._session: Session | None = None
 
     def close(self) -> None:
@@ -86,11 +85,11 @@ class Connection:
                 self._session = Session.connect(path)
             return self._session
 
-    def channel(self, number: int) -> grpc.Channel:
+    def channel(self, number: int, is_direct: bool) -> grpc.Channel:
         with self._lock:
-            if number not in self._channels:
-                self._channels[number] = _open_channel(self.settings)
-            return self._channels[number]
+            if (number, is_direct) not in self._channels:
+                self._channels[number, is_direct] = _open_channel(self.settings, is_direct)
+            return self._channels[number, is_direct]
 
 
 class _SharedConnection(Connection):
@@ -104,11 +103,14 @@ def _shared_connection(settings: Settings) -> Connection:
     return _SharedConnection(settings)
 
 
-def _open_channel(settings: Settings) -> grpc.Channel:
+def _open_channel(settings: Settings, is_direct: bool) -> grpc.Channel:
     target, options = settings.target(), list(_CHANNEL_OPTIONS)
-    _forking.keep_grpc_running(target)
+    _forking.prepare_grpc(target)
     # Once it has freed a block this large, glibc stops unmapping the heap after every message.
     np.empty(16 << 20, np.uint8)
+    if is_direct:
+        # The caller's thread reads the responses, with no hand-over from one of gRPC's.
+        options.append(("SingleThreadedUnaryStream", 1))
     if settings.has_replicas:
         options.append(("grpc.lb_policy_name", "round_robin"))
     if not settings.tls:
@@ -154,27 +156,42 @@ class Call:
         for rpc in list(self._rpcs):
             rpc.cancel()
 
-    def stream(
-        self, method: str, request: bytes | Iterator[bytes], channel_number: int = 0
-    ) -> Generator[bytes, None, None]:
-        """The responses of one RPC. Closing the generator cancels it."""
-        channel = self.connection.channel(channel_number)
+    def _start(self, method: str, request: bytes | Iterator[bytes], channel: grpc.Channel) -> Any:
         start: Any = channel.unary_stream if isinstance(request, bytes) else channel.stream_stream
         token = self._settings.token
-        rpc = start(f"/restride.v1.Restride/{method}")(
+        return start(f"/restride.v1.Restride/{method}")(
             request,
             timeout=self._deadline and max(self._deadline - time.monotonic(), 1e-3),
             metadata=token and [("authorization", f"Bearer {token}")],
         )
-        self._rpcs.add(rpc)
-        try:
-            yield from rpc
-            return
-        except grpc.RpcError as failure:
-            error = self._explain(failure)
-        finally:
-            rpc.cancel()
-            self._rpcs.discard(rpc)
+
+    def stream(
+        self, method: str, request: bytes | Iterator[bytes], number: int = 0, pauses: bool = False
+    ) -> Generator[bytes, None, None]:
+        """The responses of one RPC on a numbered channel. Closing the generator cancels it.
+
+        A direct RPC is fastest, but cannot live through a fork. So one that `pauses` to run the
+        user's code is not direct, and holds up a fork only while it waits for a response.
+        """
+        free = contextlib.nullcontext()
+        whole, each_step = (free, _forking.gate) if pauses else (_forking.gate, free)
+        with whole:
+            with each_step:
+                rpc = self._start(method, request, self.connection.channel(number, not pauses))
+            self._rpcs.add(rpc)
+            try:
+                while True:
+                    with each_step:
+                        frame = next(rpc, None)
+                    if frame is None:
+                        return
+                    yield frame
+            except grpc.RpcError as failure:
+                error = self._explain(failure)
+            finally:
+                rpc.cancel()
+                self._rpcs.discard(rpc)
+                del rpc
         # Out here it has no gRPC object as its context, so that it pickles, as dask needs.
         raise error
 

@@ -109,7 +109,7 @@ class Session:
 
     def take(self, lease: Message, cuda_device: int | None, daemon: object) -> LentMemory:
         """Maps a lease. GPU memory keeps `daemon` alive, since it ends with its owner."""
-        number, size, pid, forks = lease.id, lease.size, os.getpid(), _forking.fork_count()
+        number, size, pid, forks = lease.id, lease.size, os.getpid(), _forking.gate.forks
         with contextlib.ExitStack() as undo:
             undo.callback(self._send, "discard", number)
             descriptors = self._open(number)
@@ -128,7 +128,7 @@ class Session:
             elif os.getpid() == pid:
                 _cuda.close_ipc_handle(cuda_device, address)
             # The daemon must not write the next result into memory that a child still sees.
-            self._send("release" if _forking.fork_count() == forks else "discard", number)
+            self._send("release" if _forking.gate.forks == forks else "discard", number)
 
         kept_alive = None if cuda_device is None else daemon
         return LentMemory(address, size, functools.partial(give_back, kept_alive))

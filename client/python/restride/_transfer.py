@@ -41,6 +41,7 @@ class Transfer:
     ) -> None:
         self._call, self._job, self._progress = Call(connection), job, progress
         self._reported = 0.0
+        self._runs_user_code = progress is not None
         self.warnings: list[str] = []
 
     def run(
@@ -56,6 +57,7 @@ class Transfer:
         return result
 
     def blocks(self, most_bytes: int) -> Iterator[Block]:
+        self._runs_user_code = True
         cutter: BlockCutter | None = None
         while True:
             has_advanced = False
@@ -187,7 +189,9 @@ class Transfer:
         else:
             rest = pb.ReadStackRequest(delivery=delivery, part=part, part_count=count)
             request = job.SerializeToString() + rest.SerializeToString()
-            frames = self._call.stream("ReadStack", request, part)
+            frames = self._call.stream(
+                "ReadStack", request, part, self._runs_user_code and not count
+            )
         previous = None
         # Parts overlap with each other already.
         early = frames if count > 1 else read_ahead(frames, self._call.cancel)
@@ -217,7 +221,8 @@ class Transfer:
                 failures.append(failure)
 
         try:
-            with contextlib.closing(self._call.stream("ConvertStack", guarded())) as responses:
+            responses = self._call.stream("ConvertStack", guarded(), pauses=True)
+            with contextlib.closing(responses):
                 for response in responses:
                     if failures:
                         break
