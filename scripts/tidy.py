@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 UNITS = ROOT / "build" / "tidy"
+NEED_OTHER_HEADERS = {"bench/nvtiff_peer.cpp"}
 
 
 def build_flags() -> list[str]:
@@ -36,7 +37,7 @@ def write_units(wanted: list[str]) -> list[Path]:
     listed = subprocess.check_output(["git", "ls-files", "*.cpp"], cwd=ROOT, text=True)
     groups: dict[Path, list[Path]] = defaultdict(list)
     for name in listed.splitlines():
-        if wanted and not name.startswith(tuple(wanted)):
+        if name in NEED_OTHER_HEADERS or (wanted and not name.startswith(tuple(wanted))):
             continue
         path = ROOT / name
         text = path.read_text()

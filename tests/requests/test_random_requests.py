@@ -12,6 +12,8 @@ from support import oracle
 from support.programs import run
 
 CASES = int(120 * float(os.environ.get("RESTRIDE_TEST_SCALE", "1")))
+# Tiny budgets make thousands of blocks, too many for compute-sanitizer.
+BUDGETS = os.environ.get("RESTRIDE_TEST_BUDGETS", "8K 64K 300K 1G").split()
 INPUT_TYPES = ["uint16"] * 6 + oracle.OUTPUT_TYPES
 
 
@@ -76,7 +78,7 @@ def random_case(seed, folder):
 
 def within_a_small_budget(rng, attempt):
     """Start from a tiny budget, and go by the size that each refusal asks for."""
-    memory = str(rng.choice(["8K", "64K", "300K", "1G"]))
+    memory = str(rng.choice(BUDGETS))
     for _ in range(4):
         done = attempt("--memory", memory)
         if done.returncode == 0:
