@@ -27,6 +27,7 @@ restride_library(input
   tiff/lsm.cpp
   tiff/lzw.cpp
   tiff/micromanager.cpp
+  tiff/old_jpeg.cpp
   tiff/ome.cpp
   tiff/ome_set.cpp
   tiff/ome_xml.cpp

@@ -9,6 +9,8 @@
 #include <exception>
 #include <utility>
 
+#include "formats/input/tiff/old_jpeg.h"
+
 namespace restride::tiff {
 
 /// libtiff's view of a file whose header points straight at one page. That opens any page in
@@ -27,14 +29,19 @@ class LibtiffDecoder::Handle {
       problem_.clear();
       // Some decoders skip what they cannot decode, which must not show what the buffer held.
       std::ranges::fill(samples, std::byte{0});
-      done = TIFFReadFromUserBuffer(tiff_.get(), static_cast<std::uint32_t>(chunk), stored.data(),
-                                    std::ssize(stored), samples.data(), std::ssize(samples)) != 0;
+      const auto number = static_cast<std::uint32_t>(chunk);
+      done = is_old_jpeg()
+                 ? read_old_jpeg(tiff_.get(), index_.format(id_), number, samples)
+                 : TIFFReadFromUserBuffer(tiff_.get(), number, stored.data(), std::ssize(stored),
+                                          samples.data(), std::ssize(samples)) != 0;
     }
     if (failure_) std::rethrow_exception(failure_);
     return done || !problem_.empty() ? problem_ : "libtiff cannot decode it";
   }
 
  private:
+  bool is_old_jpeg() const { return index_.format(id_).compression == Compression::kOldJpeg; }
+
   void open() {
     const PageFormat& format = index_.format(id_);
     const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
@@ -51,6 +58,7 @@ class LibtiffDecoder::Handle {
     if (format.compression == Compression::kJpeg && format.photometric == PHOTOMETRIC_YCBCR) {
       TIFFSetField(tiff_.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     }
+    if (is_old_jpeg()) return;  // Its chunks may be subsampled.
     const std::uint64_t size =
         format.tiled ? TIFFTileSize64(tiff_.get()) : TIFFStripSize64(tiff_.get());
     if (std::cmp_not_equal(size, format.chunk_height * format.row_bytes())) {
@@ -109,8 +117,9 @@ class LibtiffDecoder::Handle {
   /// report counts unless it is known to be harmless.
   static int on_report(TIFF* /*tiff*/, void* opaque, const char* /*module*/, const char* format,
                        va_list arguments) {
-    constexpr std::array kHarmless{"Old-style LZW", "JPEG strip size exceeds", "progressive mode",
-                                   "Improper JPEG sampling factors", "unknown JFIF revision"};
+    constexpr std::array kHarmless{"Old-style LZW",         "JPEG strip size exceeds",
+                                   "progressive mode",      "Improper JPEG sampling factors",
+                                   "unknown JFIF revision", "troublesome old-style JPEG"};
     std::array<char, 256> buffer{};
     std::vsnprintf(buffer.data(), buffer.size(), format, arguments);
     std::string text = buffer.data();

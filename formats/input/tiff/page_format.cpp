@@ -25,7 +25,7 @@ constexpr std::array<CodecFacts, 30> kCodecs{{
     {3, "ccitt-fax3", true},
     {4, "ccitt-fax4", true},
     {5, "lzw", true},
-    {6, "old-style jpeg", false},
+    {6, "old-style jpeg", true},
     {7, "jpeg", true},
     {8, "deflate", true},
     {22610, "jpeg xr", false},
@@ -38,8 +38,8 @@ constexpr std::array<CodecFacts, 30> kCodecs{{
     {33004, "jpeg 2000", false},
     {33005, "jpeg 2000", false},
     {34661, "jbig", true},
-    {34676, "sgilog", false},
-    {34677, "sgilog24", false},
+    {34676, "sgilog", true},
+    {34677, "sgilog24", true},
     {34712, "jpeg 2000", false},
     {34887, "lerc", true},
     {34925, "lzma", true},
@@ -165,7 +165,15 @@ class FormatParser {
     if (codec == nullptr || !codec->readable || TIFFIsCODECConfigured(code) == 0) {
       refuse(fmt::format("compression {} ({})", code, codec == nullptr ? "unknown" : codec->name));
     }
-    const bool jpeg = format_.compression == Compression::kJpeg;
+    // For any other declared type, libtiff turns the logarithms into light or into a picture.
+    if ((code == COMPRESSION_SGILOG || code == COMPRESSION_SGILOG24) &&
+        (format_.bits != 16 || format_.frame.planar)) {
+      refuse("sgilog compression of other than interleaved 16-bit samples");
+    }
+    const bool old_jpeg = format_.compression == Compression::kOldJpeg;
+    const bool jpeg = old_jpeg || format_.compression == Compression::kJpeg;
+    // Its writers tagged YCbCr as RGB too, and libtiff reads both as YCbCr.
+    if (old_jpeg && format_.frame.samples == 3) format_.photometric = PHOTOMETRIC_YCBCR;
     if (jpeg && format_.bits != 8) refuse(fmt::format("{}-bit jpeg compression", format_.bits));
     if (format_.photometric != PHOTOMETRIC_YCBCR || format_.frame.samples == 1) return;
     if (jpeg) {

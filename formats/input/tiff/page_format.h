@@ -15,6 +15,7 @@ namespace restride::tiff {
 enum class Compression : std::uint16_t {
   kNone = 1,
   kLzw = 5,
+  kOldJpeg = 6,
   kJpeg = 7,
   kDeflate = 8,
   kPackBits = 32773,
