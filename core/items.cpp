@@ -145,6 +145,18 @@ void ItemList::list_mixed() {
   size_ = taken_.count;
 }
 
+void ItemList::number_by(std::string_view order) {
+  if (!shared_ || item_axes_.empty()) return;
+  const auto stored = shared_->axes;
+  std::size_t place = 0;
+  for (const char name : order) {
+    const std::size_t axis = item_axes_.find(name);
+    if (axis == std::string::npos) continue;
+    place = item_axes_.find_first_of(order, place);
+    shared_->axes[place++] = stored[axis];
+  }
+}
+
 Plan ItemList::mixed_plan(std::int64_t item, std::vector<std::string>* warnings) const {
   const ItemRef& chosen = mixed_[static_cast<std::size_t>(taken_.start + item * taken_.step)];
   Plan plan(*job_.stack->series[static_cast<std::size_t>(chosen.series)]);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/job.h"
@@ -32,6 +33,8 @@ class ItemList {
   /// The axes that number the items, where the stack has such.
   const std::string& item_axes() const { return item_axes_; }
   void set_order(std::string order) { order_ = std::move(order); }
+  /// Numbers the items as if those of their axes that `order` names were stored in that order.
+  void number_by(std::string_view order);
 
  private:
   void list_frames(const Source& source, std::vector<std::string>& warnings);

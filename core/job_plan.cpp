@@ -157,6 +157,7 @@ void plan_items(const Job& job, JobPlan& whole) {
   const Request& request = job.request;
   ItemList& items = whole.items.emplace(job, whole.warnings);
   items.set_order(order_within_items(request, items));
+  items.number_by(request.order);
   const Plan first = items.plan(0);
   const std::string axes = first.names();
   std::vector<DType> types;
@@ -195,7 +196,15 @@ Plan padded_layout(Plan series, const Request& request) {
   std::string order;
   const std::string& axes = series.series->axes;
   for (const char name : request.order) {
-    if (axes.find(name) != std::string::npos) order += name;
+    // The axes that number the items have become one.
+    const char merged = axes.find(name) == std::string::npos ? axes[0] : name;
+    if (order.ends_with(merged)) continue;
+    if (order.find(merged) != std::string::npos) {
+      fail(ErrorCode::kInvalidRequest,
+           "--order {} splits the axes that number the padded items: name them side by side",
+           request.order);
+    }
+    order += merged;
   }
   if (!order.empty() && order.find(axes[0]) == std::string::npos) order = axes[0] + order;
   series.arrange(order, request.default_order, request.layout);

@@ -38,7 +38,8 @@ void check_reference(const Dataset* reference, std::string_view flag, const Requ
 }  // namespace
 
 const Source& reference_series(const Dataset& reference, const Request& request) {
-  return chosen_series(reference, reference.series.size() > 1 ? request.read.series : std::nullopt);
+  return chosen_series(reference,
+                       reference.info.series.size() > 1 ? request.read.series : std::nullopt);
 }
 
 void check_references(const Job& job, const Plan& plan) {

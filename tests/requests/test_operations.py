@@ -187,3 +187,21 @@ def test_npy_files_are_items(convert_on_each_route, rng, tmp_path, shapes):
         np.save(path, array)
     packed = np.load(convert_on_each_route.to_file("r.npz", *paths, "--pack", "ragged"))
     assert_same_items(ragged_items(packed), arrays)
+
+
+def test_order_numbers_and_places_the_items(convert, frames, scan):
+    stack = frames.reshape(3, 2, 23, 37)
+    padded = [scan, "--axes", "Z,C=2", "--pack", "padded", "--order"]
+    by_channel = stack.transpose(1, 0, 2, 3).reshape(frames.shape)
+    np.testing.assert_array_equal(convert(*padded, "CZYX"), by_channel, strict=True)
+    np.testing.assert_array_equal(convert(*padded, "YXZC"), frames.transpose(1, 2, 0), strict=True)
+    np.testing.assert_array_equal(convert(*padded, "YCZX"), by_channel.swapaxes(0, 1), strict=True)
+    assert "side by side" in convert.refusal(*padded, "ZYXC", status=2)
+
+
+def test_series_does_not_apply_to_a_dark_of_several_arrays(convert, uneven, tmp_path):
+    for name in "ab":
+        np.save(tmp_path / f"dark-{name}.npy", uneven[1])
+    path = save_pages(tmp_path / "uneven.tif", uneven)
+    result = convert(path, "--series", "1", "--dark", tmp_path / "dark-*.npy")
+    np.testing.assert_array_equal(result, np.zeros((9, 4), np.float32), strict=True)
