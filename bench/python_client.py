@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the Python client against a warm daemon, on stacks in the page cache.
 
-`restride` and `restrided` come from the PATH. The `cuda` case needs PyTorch and OpenCV. Every
-result is compared with tifffile's reading of the same pixels.
+`restride` and `restrided` come from the PATH, and the package must be installed. The `cuda` case
+needs PyTorch and OpenCV. Every result is compared with tifffile's reading of the same pixels.
 """
 
 import argparse
@@ -153,15 +153,10 @@ def windows(bench: Bench, address: str) -> list[Row]:
     corners = np.random.default_rng(0).integers(
         (len(bench.expected), SIDE - WINDOW, SIDE - WINDOW), size=(1000, 3)
     )
-    variants: list[tuple[str, str, Any]] = [
-        ("window-unix", bench.client.address, "auto"),
-        ("window-tcp", address, "auto"),
-        ("window-unix-cpu", bench.client.address, "cpu"),
-    ]
-    for case, server, backend in variants:
+    for case, server in (("window-unix", bench.client.address), ("window-tcp", address)):
         seconds = []
         with restride.connect(server) as client:
-            lazy = client.open(bench.plain, backend=backend)
+            lazy = client.open(bench.plain)
             for frame, y, x in corners.tolist():
                 key = np.s_[frame, y : y + WINDOW, x : x + WINDOW]
                 start = time.perf_counter()

@@ -11,7 +11,7 @@ _ITEMS_BEFORE_A_THREAD = 6
 
 
 def read_ahead(
-    frames: Iterator[bytes], interrupt: Callable[[], None] = lambda: None
+    frames: Iterator[bytes], interrupt: Callable[[], None]
 ) -> Generator[bytes, None, None]:
     """The same frames. When the reader stops, `interrupt` must end any wait for the next."""
     count = 0

@@ -216,7 +216,7 @@ class Transfer:
 
         def guarded() -> Iterator[bytes]:
             try:
-                yield from read_ahead(requests)
+                yield from requests
             except BaseException as failure:
                 failures.append(failure)
 
