@@ -7,7 +7,6 @@ backends  the CPU against the GPU and `auto`, start-up included
 """
 
 import argparse
-
 import os
 import statistics
 import subprocess
@@ -24,7 +23,8 @@ FRAME_BYTES = 2048 * 2048 * 2
 PEER = """
 import os, sys, numpy, tifffile
 stack = tifffile.imread(sys.argv[1], maxworkers=len(os.sched_getaffinity(0)))
-numpy.save(sys.argv[2], numpy.ascontiguousarray(stack.transpose(["IYX".index(a) for a in sys.argv[3]])))
+order = ["IYX".index(axis) for axis in sys.argv[3]]
+numpy.save(sys.argv[2], numpy.ascontiguousarray(stack.transpose(order)))
 """
 
 

@@ -42,8 +42,10 @@ def write_units(wanted: list[str]) -> list[Path]:
         path = ROOT / name
         text = path.read_text()
         # These define what must be unique, or include themselves once per instruction set.
-        alone = any(mark in text for mark in ("foreach_target.h", "LLVMFuzzerTestOneInput"))
-        groups[Path(name) if alone else Path(name).parent].append(path)
+        alone = (
+            path.stem == "no_cuda" or path.stem.endswith("_fuzzer") or "foreach_target.h" in text
+        )
+        groups[Path(name).with_suffix("") if alone else Path(name).parent].append(path)
     UNITS.mkdir(exist_ok=True)
     units = []
     for group, paths in sorted(groups.items(), key=lambda item: -len(item[1])):

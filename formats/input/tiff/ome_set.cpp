@@ -22,7 +22,7 @@ class Locator {
 
   /// Throws kNotFound. `shared_uuid` is that of writers who copy one document into every file.
   std::string locate(const OmeFileName& file, const std::string& shared_uuid) {
-    const std::string named =
+    std::string named =
         file.name.starts_with('/') ? file.name : std::string(folder_prefix(holder_)) + file.name;
     const bool exists = !file.name.empty() && files_->status(named).kind == FileStatus::Kind::kFile;
     const std::string uuid = exists ? uuid_of(named) : "";
