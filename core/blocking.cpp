@@ -95,6 +95,10 @@ std::int64_t staged_bytes(const Plan& plan, const Dims& extent) {
   return Staging(plan, clip(Box::whole(extent), plan.extents())).bytes();
 }
 
+std::int64_t decoded_bytes(const Plan& plan, const Dims& extent) {
+  return Staging(plan, clip(Box::whole(extent), plan.extents())).decoded_bytes(plan.storage);
+}
+
 std::int64_t box_count(const Dims& extent, const Dims& shape) {
   std::int64_t count = 1;
   for (std::size_t at = 0; at < shape.size(); ++at) count *= ceil_div(shape[at], extent[at]);
@@ -171,6 +175,11 @@ Grid make_grid(const Plan& plan, const BlockRules& rules, Dims extent, const Blo
     const std::int64_t bytes = std::max(staged_bytes(plan, larger), volume(larger));
     if (bytes > (for_longer_reads ? std::max(kLargeBlock / 4, budget.target) : budget.target) ||
         rules.cost(larger) > most) {
+      break;
+    }
+    if (rules.reads_source &&
+        decoded_bytes(plan, larger) >
+            std::max(most_decoded_bytes(budget.target), decoded_bytes(plan, extent))) {
       break;
     }
     extent = larger;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -46,6 +47,12 @@ struct BlockBudget {
   /// A box should stage about this many bytes.
   std::int64_t target = 0;
 };
+
+/// A narrow selection stages little of what it decodes. So that threads still share the work and a
+/// cancelled job stops soon, a block that aims to stage `target` bytes decodes at most this many.
+inline std::int64_t most_decoded_bytes(std::int64_t target) {
+  return std::max(8 * target, std::int64_t{16} << 20);
+}
 
 /// The smallest box that meets the rules. Without `efficient`, short runs are put up with.
 Dims smallest_block(const Plan& plan, const BlockRules& rules, bool efficient);

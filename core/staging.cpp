@@ -57,6 +57,18 @@ Staging::Staging(const Plan& plan, const Box& box) : window{.rows = 1, .columns 
   row_bytes = window.columns * size_of(plan.series->dtype);
 }
 
+std::int64_t Staging::decoded_bytes(const Storage& storage) const {
+  const auto widened = [](std::int64_t first, std::int64_t count, std::int64_t unit) {
+    return round_up(first % unit + count, unit);
+  };
+  const std::int64_t spanned = window.last_row() + 1 - window.first_row;
+  const std::int64_t touched = window.row_step < storage.unit_rows
+                                   ? widened(window.first_row, spanned, storage.unit_rows)
+                                   : window.rows * storage.unit_rows;
+  const std::int64_t columns = widened(window.first_column, window.columns, storage.unit_columns);
+  return volume(Dims{volume(plane_counts), touched, columns, row_bytes / window.columns});
+}
+
 SourceLayout staged_layout(const Plan& plan, const Box& box, std::int64_t pitch) {
   const auto axes = narrowed(plan, box);
   const AxisList stored = stored_axes(plan);

@@ -24,6 +24,8 @@ struct Staging {
 
   std::int64_t rows() const { return volume(plane_counts) * window.rows; }
   std::int64_t bytes() const { return checked_product(rows(), row_bytes); }
+  /// About what is decoded to stage them: every strip or tile that they touch.
+  std::int64_t decoded_bytes(const Storage& storage) const;
 };
 
 /// Where a box's selected pixels lie in memory: a byte stride for each of the plan's axes, in the

@@ -1,6 +1,7 @@
 restride_library(engine
   backend_choice.cpp
   csr_writer.cpp
+  decoded_copy.cpp
   dense_run.cpp
   engine.cpp
   executor.cpp

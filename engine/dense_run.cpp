@@ -44,6 +44,11 @@ class DensePass {
     std::int64_t run_bytes = std::max<std::int64_t>(output_.needs.run_bytes, 256);
     // The cost of a write is spread over all the pixels that were binned into it.
     for (const PlanAxis& axis : plan_.axes) run_bytes /= axis.bin;
+    if (kind_ != Kind::kFromSpill) {
+      // And over those that a narrow selection decodes, where they are many times as many.
+      const Staging all(plan_, Box::whole(extents_));
+      run_bytes /= ceil_div(all.decoded_bytes(plan_.storage) / all.bytes(), 16);
+    }
     BlockRules rules{.shape = output_.shape,
                      .contiguous = output_.needs.order == Order::kAscending && memory_ == nullptr,
                      .unit = output_.needs.unit,

@@ -7,6 +7,7 @@
 #include "core/job_plan.h"
 #include "core/text.h"
 #include "engine/backend_choice.h"
+#include "engine/decoded_copy.h"
 #include "engine/dense_run.h"
 #include "engine/item_run.h"
 #include "engine/job_context.h"
@@ -79,11 +80,19 @@ class JobRun {
 
   Plan with_source(Plan plan) const {
     if (plan.source == nullptr) plan.source = &*row_major_;
+    if (decoded_) {
+      plan.source = decoded_.get();
+      plan.storage = decoded_->storage();
+    }
     return plan;
   }
 
   void pack_items(const Compute& compute, const SinkNeeds& needs) {
     const auto plan_of = [&](std::int64_t item) { return with_source(whole_.items->plan(item)); };
+    if (job_.request.regions.size() > 1) {
+      decoded_ = decode_once(context_, whole_.items->size(), plan_of, progress_.part(0, 0.8));
+      if (decoded_) progress_ = progress_.part(0.8, 1);
+    }
     const double fill = job_.request.fill.value_or(0);
     if (whole_.result.pack == Packing::kRagged) {
       run_items(context_, compute, whole_, plan_of, fill, sink_, needs, progress_);
@@ -107,6 +116,8 @@ class JobRun {
   Sink& sink_;
   ProgressRange progress_;
   std::optional<ScratchArray> row_major_;
+  /// Stands in for a source whose regions share strips.
+  std::unique_ptr<Source> decoded_;
 };
 
 }  // namespace

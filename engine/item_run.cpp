@@ -44,6 +44,8 @@ struct Group {
   std::int64_t elements = 0;
   std::int64_t staged_bytes = 0;
   std::int64_t scratch_bytes = 0;
+  std::int64_t decoded_bytes = 0;
+  std::int64_t planes = 0;
 };
 
 class ItemRun {
@@ -74,17 +76,15 @@ class ItemRun {
     for (std::int64_t item = 0; item < count_; ++item) {
       if (item % 4096 == 0) context_.check_cancelled();
       const Plan plan = plan_of_(item);
-      const Group alone{item,
-                        1,
-                        next_element,
-                        volume(slot_of(plan)),
-                        staged_bytes(plan),
-                        load_scratch_bytes(plan.storage)};
+      const Group alone = group_of(plan, item, next_element);
       next_element += alone.elements;
       const std::int64_t target = block_target_bytes(context_, compute_, plan.storage,
                                                      checked_product(count_, alone.staged_bytes));
       // A few large items keep more threads busy when each is cut up.
-      const bool worth_cutting = alone.staged_bytes > 2 * target && count_ < context_.window;
+      const bool worth_cutting =
+          (alone.staged_bytes > 2 * target && count_ < context_.window) ||
+          (alone.planes > context_.window &&
+           alone.decoded_bytes > context_.window * most_decoded_bytes(target));
       if (alone.staged_bytes > 0 && (worth_cutting || cost(alone) > most)) {
         run_groups();
         run_large(plan, alone);
@@ -98,9 +98,16 @@ class ItemRun {
  private:
   Dims slot_of(const Plan& plan) const { return padded_ ? slot_ : plan.extents(); }
 
-  static std::int64_t staged_bytes(const Plan& plan) {
-    const Dims extents = plan.extents();
-    return volume(extents) == 0 ? 0 : round_up(Staging(plan, Box::whole(extents)).bytes(), 16);
+  Group group_of(const Plan& plan, std::int64_t item, std::int64_t first_element) const {
+    Group group{item, 1, first_element, volume(slot_of(plan))};
+    const Box box = Box::whole(plan.extents());
+    if (volume(box.extent) == 0) return group;
+    const Staging staging(plan, box);
+    group.staged_bytes = round_up(staging.bytes(), 16);
+    group.scratch_bytes = load_scratch_bytes(plan.storage);
+    group.decoded_bytes = staging.decoded_bytes(plan.storage);
+    group.planes = volume(staging.plane_counts);
+    return group;
   }
 
   Footprint footprint(const Group& group) const {
@@ -119,9 +126,11 @@ class ItemRun {
       ++joined.items;
       joined.elements += item.elements;
       joined.staged_bytes += item.staged_bytes;
+      joined.decoded_bytes += item.decoded_bytes;
       joined.scratch_bytes = std::max(joined.scratch_bytes, item.scratch_bytes);
       if (joined.items <= kMostItemsPerBlock && cost(joined) <= most &&
-          std::max(joined.staged_bytes, joined.elements) <= target) {
+          std::max(joined.staged_bytes, joined.elements) <= target &&
+          joined.decoded_bytes <= most_decoded_bytes(target)) {
         groups_.back() = joined;
         return;
       }

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import tifffile
+from support.wire import Wire
 
 
 def save_pages(path, pages):
@@ -205,3 +206,36 @@ def test_series_does_not_apply_to_a_dark_of_several_arrays(convert, uneven, tmp_
     path = save_pages(tmp_path / "uneven.tif", uneven)
     result = convert(path, "--series", "1", "--dark", tmp_path / "dark-*.npy")
     np.testing.assert_array_equal(result, np.zeros((9, 4), np.float32), strict=True)
+
+
+@pytest.mark.parametrize("chunks", [{"rowsperstrip": 50}, {"tile": (48, 64)}], ids=str)
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_regions_decode_shared_strips_once(convert_on_each_route, rng, tmp_path, chunks, planar):
+    stack = rng.integers(0, 65536, (7, 120, 130, 3), np.uint16)
+    stored = stack if planar == "contig" else stack.transpose(0, 3, 1, 2)
+    path = tmp_path / "movie.tif"
+    tifffile.imwrite(
+        path, stored, photometric="rgb", planarconfig=planar, compression="zlib", **chunks
+    )
+    flags = ["--pack", "padded", "--order", "IYXS", "--select", "I=::-2", "--dark", path]
+    corners = rng.integers(20, 100, (200, 2))
+    for y, x in corners:
+        flags += ["--region", f"Y={y}:{y + 12}:2,X={x + 9}:{x}:-1"]
+    corrected = stack.astype(np.float32) - stack.sum(0).astype(np.float32) / np.float32(7)
+    expected = np.stack([corrected[::-2, y : y + 12 : 2, x + 9 : x : -1] for y, x in corners])
+    np.testing.assert_array_equal(convert_on_each_route(path, *flags), expected, strict=True)
+    # This counts the reads from the decoded copy. Decoding for each region reads over 20 times.
+    assert convert_on_each_route.report["bytes_read"] < 10 * path.stat().st_size
+
+
+def test_a_narrow_selection_shares_out_its_decoding(daemon, tmp_path):
+    """One block would run on one thread, with no progress and no way to stop it."""
+    path = tmp_path / "flat.tif"
+    tifffile.imwrite(
+        path, np.full((40, 1024, 1024), 7, np.uint16), compression="zstd", rowsperstrip=1024
+    )
+    pixel = [{"axis": "Y", "index": 3}, {"axis": "X", "index": 3}]
+    with Wire(daemon.address) as wire:
+        reply = wire.read(path, conversion={"select": pixel})
+    np.testing.assert_array_equal(reply.array(), np.full(40, 7, np.uint16), strict=True)
+    assert len(reply.chunks) >= 4
