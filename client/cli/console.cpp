@@ -19,6 +19,7 @@ void write_text(std::FILE* stream, std::string_view text, bool is_status = false
   const std::scoped_lock lock(console_mutex);
   if (status_is_shown) std::fputs("\r\x1b[K", stderr);
   status_is_shown = is_status && !text.empty();
+  if (text.empty()) return;
   const bool failed =
       std::fwrite(text.data(), 1, text.size(), stream) < text.size() || std::fflush(stream) != 0;
   if (failed && stream == stdout) fail_errno("write", "standard output");

@@ -46,6 +46,7 @@ bool is_close(DType type, double actual, double wanted, double slack) {
 
 void expect_elements(DType type, std::span<const std::byte> actual, const Expected& expected) {
   const std::size_t size = size_of(type);
+  if (expected.output.empty()) return;
   if (std::memcmp(actual.data(), expected.output.data(), expected.output.size()) == 0) return;
   for (std::size_t at = 0; at < expected.output.size(); at += size) {
     if (std::memcmp(&actual[at], &expected.output[at], size) == 0) continue;
