@@ -17,6 +17,7 @@ restride_library(server
   metrics.cpp
   open_calls.cpp
   roots.cpp
+  send_queue.cpp
   shared_memory.cpp
   spool.cpp
   stream_sink.cpp

@@ -29,7 +29,8 @@ struct CallRecord {
   std::optional<Error> error;
 };
 
-/// One client's call, as its handler sees it. For the handler's thread only.
+/// One client's call, as its handler sees it. One thread at a time may write, while another
+/// checks for cancellation.
 class Call {
  public:
   virtual ~Call() = default;

@@ -298,7 +298,11 @@ void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
          "the request decodes {}, which is past the daemon's limit of {} (--max-decoded)",
          format_bytes(bytes), format_bytes(settings_.limits.decoded_bytes));
   }
-  StreamSink stream(call, delivery.any_order(), version);
+  // One long stream is as fast as the thread that writes it. Parts are short of cores instead.
+  constexpr std::int64_t kLongStreamBytes = std::int64_t{8} << 20;
+  const bool send_aside =
+      bytes > kLongStreamBytes && control.part_count == 1 && !delivery.has_handoff();
+  StreamSink stream(call, delivery.any_order(), version, send_aside);
   control.check_cancelled = [&] { call.check_cancelled(); };
   control.on_progress = [&](double done) { stream.report_progress(done); };
   const std::shared_ptr<void> turn = [&] {

@@ -6,12 +6,19 @@
 
 namespace restride {
 
+void StreamSink::send(OutgoingFrame frame) {
+  // Without an owner, a payload is valid only now.
+  if (queue_ && (frame.owner || frame.payload.empty())) return queue_->push(std::move(frame));
+  if (queue_) queue_->flush();
+  call_.write(std::move(frame));
+}
+
 SinkNeeds StreamSink::begin(const ResultInfo& result) {
   result_ = result;
   v1::ReadStackResponse response;
   *response.mutable_header()->mutable_result() = to_wire(result);
   response.mutable_header()->set_version(version_);
-  call_.write(frame_of(response));
+  send(frame_of(response));
   last_report_ = std::chrono::steady_clock::now();
   if (!any_order_ || result.pack == Packing::kRagged || result.pack == Packing::kCsr) return {};
   // Each run is a message, and shorter ones would cost more than a second pass.
@@ -24,8 +31,8 @@ void StreamSink::write(const Block& block) {
                  for (std::size_t done = 0; done < bytes.size(); done += kChunkBytes) {
                    const auto chunk =
                        bytes.subspan(done, std::min(kChunkBytes, bytes.size() - done));
-                   call_.write(chunk_frame(block.array, offset + static_cast<std::int64_t>(done),
-                                           chunk, block.owner));
+                   send(chunk_frame(block.array, offset + static_cast<std::int64_t>(done), chunk,
+                                    block.owner));
                  }
                });
 }
@@ -35,7 +42,8 @@ void StreamSink::finish(const Summary& summary, const std::optional<v1::Lease>& 
   v1::ReadStackResponse response;
   *response.mutable_summary() = to_wire(summary);
   if (lease) *response.mutable_summary()->mutable_lease() = *lease;
-  call_.write(frame_of(response));
+  send(frame_of(response));
+  if (queue_) queue_->flush();
 }
 
 void StreamSink::report_progress(double done) {
@@ -45,7 +53,7 @@ void StreamSink::report_progress(double done) {
   last_report_ = now;
   v1::ReadStackResponse response;
   response.mutable_progress()->set_done(done);
-  call_.write(frame_of(response));
+  send(frame_of(response));
 }
 
 }  // namespace restride

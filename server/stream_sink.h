@@ -5,15 +5,18 @@
 #include <string>
 
 #include "core/sink.h"
-#include "server/call.h"
+#include "server/send_queue.h"
 
 namespace restride {
 
 /// Sends a result as a header, chunks and a summary.
 class StreamSink final : public Sink {
  public:
-  StreamSink(Call& call, bool any_order, std::string version)
-      : call_(call), any_order_(any_order), version_(std::move(version)) {}
+  /// With `send_aside`, another thread writes the messages.
+  StreamSink(Call& call, bool any_order, std::string version, bool send_aside)
+      : call_(call), any_order_(any_order), version_(std::move(version)) {
+    if (send_aside) queue_.emplace(call);
+  }
 
   SinkNeeds begin(const ResultInfo& result) override;
   void write(const Block& block) override;
@@ -24,7 +27,10 @@ class StreamSink final : public Sink {
   void report_progress(double done);
 
  private:
+  void send(OutgoingFrame frame);
+
   Call& call_;
+  std::optional<SendQueue> queue_;
   bool any_order_;
   std::string version_;
   ResultInfo result_;
