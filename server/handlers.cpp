@@ -111,6 +111,18 @@ std::int64_t decoded_bytes(const ResultInfo& result, const Request& request) {
   return bytes;
 }
 
+/// Whether the CPU only has to read the result's bytes.
+bool is_plain_copy(const Job& job) {
+  const Request& request = job.request;
+  return request.backend == BackendChoice::kCpu && request.pack == Packing::kDense &&
+         request.order.empty() && request.default_order == DefaultOrder::kStored &&
+         request.layout == Layout::kRowMajor && request.bin.empty() && !request.dtype &&
+         !request.scale && !request.offset && !request.minus_log && !job.dark && !job.flat &&
+         std::ranges::all_of(job.stack->series, [](const auto& source) {
+           return source->storage().max_decoded_bytes == 0 && !source->storage().column_major;
+         });
+}
+
 }  // namespace
 
 Handlers::Handlers(const Settings& settings, EngineOptions engine)
@@ -237,6 +249,10 @@ void Handlers::read_stack(Call& call) {
          "parts need a version, any_order, no hand-off, and a dense or padded result");
   }
   const std::string version = open_rooted(call, request.inputs(), request.version(), job);
+  if (parts > 1 && job.request.threads == 0 && is_plain_copy(job)) {
+    // Sending is most of the work, and goes fastest on the core that has just read the bytes.
+    job.request.threads = std::max(engine_.options().threads / 2 / parts, 1);
+  }
   run(call, job, delivery, version, {.part = request.part(), .part_count = parts});
 }
 
@@ -298,11 +314,11 @@ void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
          "the request decodes {}, which is past the daemon's limit of {} (--max-decoded)",
          format_bytes(bytes), format_bytes(settings_.limits.decoded_bytes));
   }
-  // One long stream is as fast as the thread that writes it. Parts are short of cores instead.
   constexpr std::int64_t kLongStreamBytes = std::int64_t{8} << 20;
-  const bool send_aside =
-      bytes > kLongStreamBytes && control.part_count == 1 && !delivery.has_handoff();
-  StreamSink stream(call, delivery.any_order(), version, send_aside);
+  auto mode = StreamSink::Mode::kShort;
+  if (bytes > kLongStreamBytes && !delivery.has_handoff()) mode = StreamSink::Mode::kLong;
+  if (control.part_count > 1) mode = StreamSink::Mode::kPart;
+  StreamSink stream(call, delivery.any_order(), version, mode);
   control.check_cancelled = [&] { call.check_cancelled(); };
   control.on_progress = [&](double done) { stream.report_progress(done); };
   const std::shared_ptr<void> turn = [&] {

@@ -28,9 +28,9 @@ SinkNeeds StreamSink::begin(const ResultInfo& result) {
 void StreamSink::write(const Block& block) {
   for_each_run(block, result_.arrays.at(block.array),
                [&](std::int64_t offset, std::span<const std::byte> bytes) {
-                 for (std::size_t done = 0; done < bytes.size(); done += kChunkBytes) {
+                 for (std::size_t done = 0; done < bytes.size(); done += chunk_bytes_) {
                    const auto chunk =
-                       bytes.subspan(done, std::min(kChunkBytes, bytes.size() - done));
+                       bytes.subspan(done, std::min(chunk_bytes_, bytes.size() - done));
                    send(chunk_frame(block.array, offset + static_cast<std::int64_t>(done), chunk,
                                     block.owner));
                  }

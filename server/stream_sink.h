@@ -12,10 +12,18 @@ namespace restride {
 /// Sends a result as a header, chunks and a summary.
 class StreamSink final : public Sink {
  public:
-  /// With `send_aside`, another thread writes the messages.
-  StreamSink(Call& call, bool any_order, std::string version, bool send_aside)
-      : call_(call), any_order_(any_order), version_(std::move(version)) {
-    if (send_aside) queue_.emplace(call);
+  enum class Mode {
+    kShort,
+    kLong,  ///< As fast as the thread that writes it, so that thread does nothing else.
+    kPart,  ///< Short of cores and cache instead, so its chunks are smaller.
+  };
+
+  StreamSink(Call& call, bool any_order, std::string version, Mode mode)
+      : call_(call),
+        any_order_(any_order),
+        version_(std::move(version)),
+        chunk_bytes_(mode == Mode::kPart ? kChunkBytes / 2 : kChunkBytes) {
+    if (mode == Mode::kLong) queue_.emplace(call);
   }
 
   SinkNeeds begin(const ResultInfo& result) override;
@@ -33,6 +41,7 @@ class StreamSink final : public Sink {
   std::optional<SendQueue> queue_;
   bool any_order_;
   std::string version_;
+  std::size_t chunk_bytes_;
   ResultInfo result_;
   /// Set between the header and the summary.
   std::optional<std::chrono::steady_clock::time_point> last_report_;
