@@ -88,6 +88,11 @@ def test_shape_description(reads, save, noise, shape, options, axes):
     reads(a.squeeze(), save(tifffile_bytes(a, **options)), axes=axes)
 
 
+def test_names_that_are_not_the_pages_own_get_a_warning(reads, save, noise):
+    a = noise(5, 6, 7)
+    reads(a, save(tifffile_bytes(a, metadata={"axes": "XYZ"})), axes="IYX", warns="axes XYZ")
+
+
 def test_planar_samples_take_their_label(convert, reads, save, noise):
     arrays = [noise(2, 3, 6, 7), noise(4, 5, 6)]
     options = {"photometric": "rgb", "planarconfig": "separate"}

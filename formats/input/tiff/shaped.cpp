@@ -18,6 +18,8 @@ struct ShapedBlock {
   /// With the axes that lead the frame's.
   PageSeries series;
   bool one_directory = false;
+  /// The declared axes, if they call another axis than the pages' own Y or X by that name.
+  std::string misleading_axes;
 };
 
 std::optional<std::vector<std::int64_t>> declared_shape(std::string_view description) {
@@ -47,6 +49,7 @@ std::optional<ShapedBlock> parse_block(std::string_view description, const PageF
   if (count_frames(series.shape) < 0) return std::nullopt;
   // Where pages are not the array's own Y and X, its labels would mislead.
   const bool usable = series.axes.find_first_of("YX") == std::string::npos;
+  if (!usable) block.misleading_axes = declared;
   const auto is_label = [&](char axis) {
     const bool known = axis == 'T' || axis == 'Z' || axis == 'C';
     return usable && known && std::ranges::count(declared, axis) == 1;
@@ -128,6 +131,13 @@ std::optional<FileStack> read_shaped(Context& context, ScannedFile& file) {
         "{}: the shape in its description does not account for its {} pages, so they form I",
         file.path(), file.frames.size());
     return stack;
+  }
+  // restride's own files keep their axes in any order.
+  if (block && !block->misleading_axes.empty() && !dictionary_value(file.description, "restride")) {
+    context.opening.warnings.add(
+        "{}: its description names the axes {:.12}, but Y and X here are its pages' rows and "
+        "columns, so those names are not used",
+        file.path(), block->misleading_axes);
   }
   blocks[0].pixel_sizes = std::move(stack.pixel_sizes);
   return FileStack{.dialect = stack.dialect, .series = std::move(blocks)};
