@@ -1,4 +1,4 @@
-"""Old-style JPEG and SGILog, which only libtiff decodes."""
+"""Old-style JPEG, SGILog and PixarLog, which only libtiff decodes."""
 
 import struct
 
@@ -67,3 +67,11 @@ def test_sgilog_gives_the_stored_logarithms(reads, convert, save, noise, order):
     reads(a, save(tiff_bytes([only], order)))
     only.tags[tiff.BITS] = 8
     assert "sgilog" in convert.refusal(save(tiff_bytes([only], order)))
+
+
+def test_pixarlog_is_read_only_where_libtiff_gets_it_right(reads, convert, save):
+    reads(
+        COLOURS, save(imagecodecs.tiff_encode(COLOURS, compression="pixarlog", photometric="rgb"))
+    )
+    grey = save(imagecodecs.tiff_encode(RAMP, compression="pixarlog"))
+    assert "pixarlog" in convert.refusal(grey)

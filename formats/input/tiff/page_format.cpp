@@ -170,6 +170,11 @@ class FormatParser {
         (format_.bits != 16 || format_.frame.planar)) {
       refuse("sgilog compression of other than interleaved 16-bit samples");
     }
+    // libtiff's decoder reports no error for other layouts, but gives wrong values.
+    if (code == COMPRESSION_PIXARLOG &&
+        (format_.tiled || format_.interleave() < 3 || format_.interleave() > 4)) {
+      refuse("pixarlog compression of other than RGB or RGBA strips");
+    }
     const bool old_jpeg = format_.compression == Compression::kOldJpeg;
     const bool jpeg = old_jpeg || format_.compression == Compression::kJpeg;
     // Its writers tagged YCbCr as RGB too, and libtiff reads both as YCbCr.
