@@ -155,6 +155,10 @@ Dataset open_npy_files(Opening& opening) {
   }
   for (NpyArray& array : arrays) {
     if (arrays.size() > 1) array.info.name = base_name(opening.files->path(array.run.file));
+    // Otherwise the list of series would not show why the files do not stack.
+    if (array.column_major != arrays[0].column_major) {
+      array.info.name += array.column_major ? ", in Fortran order" : ", in C order";
+    }
     if (!stacked) dataset.info.series.push_back(array.info);
     dataset.items.push_back({std::ssize(dataset.series), ItemRef::kWholeSeries});
     dataset.series.push_back(make_array_source(opening.files, std::move(array.info),

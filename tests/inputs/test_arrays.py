@@ -117,3 +117,11 @@ def test_a_raw_stacks_dark_has_its_own_length_or_format(convert, reads, save, no
     reads(expected, stack, *RAW, "--dark", save(tifffile_bytes(dark), "dark.tif"))
     cut = save(dump(dark)[:-20], "cut.raw")
     assert "not a whole number" in convert.refusal(stack, *RAW, "--dark", cut)
+
+
+def test_files_that_differ_only_in_memory_order_say_so(convert, noise, tmp_path):
+    a = noise(4, 5)
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", np.asfortranarray(a))
+    assert "b.npy, in Fortran order" in convert.refusal(tmp_path / "*.npy")
+    np.testing.assert_array_equal(convert(tmp_path / "*.npy", "--pack", "padded"), [a, a])
