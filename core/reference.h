@@ -17,6 +17,8 @@ struct ReferenceAxis {
   std::int64_t count = 1;
   /// In elements.
   std::int64_t stride = 0;
+
+  bool operator==(const ReferenceAxis&) const = default;
 };
 
 /// The row-major layout that the dark and gain arrays share; no axes when there are none.

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "core/backend.h"
 #include "core/blocking.h"
@@ -15,11 +17,15 @@
 
 namespace restride {
 
+struct ReferenceArrays;
+
 /// What all jobs of one engine share.
 struct Resources {
   EngineOptions options;
   std::shared_ptr<MemoryPool> memory;
   ThreadPool threads{options.threads};
+  std::mutex references_mutex;
+  std::vector<std::weak_ptr<ReferenceArrays>> references;
   /// Reserved through Engine::reserve.
   std::atomic<std::int64_t> lent_bytes = 0;
   std::atomic<std::int64_t> spill_bytes = 0;

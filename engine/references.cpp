@@ -1,5 +1,7 @@
 #include "engine/references.h"
 
+#include <mutex>
+#include <optional>
 #include <thread>
 
 #include "core/fail.h"
@@ -7,7 +9,43 @@
 #include "engine/host_copy.h"
 
 namespace restride {
+
+struct ReferenceArrays {
+  struct Key {
+    const Source* dark = nullptr;
+    const Source* flat = nullptr;
+    ReferenceLayout layout;
+    DType type = DType::kFloat32;
+
+    bool operator==(const Key&) const = default;
+  };
+
+  Key key;
+  /// Held by the job that fills the arrays.
+  std::mutex filling;
+  bool filled = false;
+  std::shared_ptr<void> reservation;
+  std::optional<Buffer> dark;
+  std::optional<Buffer> gain;
+};
+
 namespace {
+
+constexpr std::int64_t kRoomForBlocks = std::int64_t{1} << 20;
+
+/// The sources in the key stay alive, since every owner of the arrays is a job that holds them.
+std::shared_ptr<ReferenceArrays> shared_arrays(Resources& resources,
+                                               const ReferenceArrays::Key& key) {
+  const std::lock_guard lock(resources.references_mutex);
+  std::erase_if(resources.references, [](const auto& entry) { return entry.expired(); });
+  for (const auto& entry : resources.references) {
+    if (auto arrays = entry.lock(); arrays && arrays->key == key) return arrays;
+  }
+  auto arrays = std::make_shared<ReferenceArrays>();
+  arrays->key = key;
+  resources.references.push_back(arrays);
+  return arrays;
+}
 
 template <typename Real>
 void flat_to_gain(std::span<std::byte> flat, std::span<const std::byte> dark) {
@@ -22,8 +60,6 @@ void flat_to_gain(std::span<std::byte> flat, std::span<const std::byte> dark) {
 }
 
 std::shared_ptr<void> reserve_references(JobContext& context, std::int64_t bytes) {
-  constexpr std::int64_t kRoomForBlocks = std::int64_t{1} << 20;
-  if (bytes >= context.memory_bytes) fail_budget(bytes + kRoomForBlocks, context.memory_bytes);
   // Jobs together reserve at most half, so that each can still plan its blocks.
   const std::int64_t ceiling = std::max(bytes, context.resources.options.memory_bytes / 2);
   const auto check = [&] { context.check_cancelled(); };
@@ -51,21 +87,38 @@ References::References(JobContext& context, const Job& job, const JobPlan& whole
   std::int64_t bytes = size_of(arithmetic_.compute_type);
   for (const ReferenceAxis& axis : layout_) bytes = checked_product(bytes, axis.count);
   const std::int64_t total = job.dark && job.flat ? 2 * bytes : bytes;
-  reservation_ = reserve_references(context, total);
-  context.held_bytes += total;
+  if (total >= context.memory_bytes) fail_budget(total + kRoomForBlocks, context.memory_bytes);
 
-  if (job.dark) {
-    const std::span dark = dark_.emplace(bytes).bytes();
-    average(context, reference_series(*job.dark, job.request), dark, progress.part(0, 0.5));
-    arithmetic_.dark = dark;
+  const auto series = [&](const std::shared_ptr<const Dataset>& input) {
+    return input ? &reference_series(*input, job.request) : nullptr;
+  };
+  arrays_ = shared_arrays(context.resources,
+                          {series(job.dark), series(job.flat), layout_, arithmetic_.compute_type});
+  std::unique_lock lock(arrays_->filling, std::try_to_lock);
+  for (; !lock; static_cast<void>(lock.try_lock())) {
+    context.check_cancelled();
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
-  if (job.flat) {
-    const std::span gain = gain_.emplace(bytes).bytes();
-    average(context, reference_series(*job.flat, job.request), gain, progress.part(0.5, 1));
+  if (!arrays_->reservation) arrays_->reservation = reserve_references(context, total);
+  context.held_bytes += total;
+  if (!arrays_->filled) fill(context, bytes, progress);
+  if (job.dark) arithmetic_.dark = arrays_->dark->bytes();
+  if (job.flat) arithmetic_.gain = arrays_->gain->bytes();
+}
+
+void References::fill(JobContext& context, std::int64_t bytes, ProgressRange progress) {
+  std::span<std::byte> dark;
+  if (arrays_->key.dark != nullptr) {
+    dark = arrays_->dark.emplace(bytes).bytes();
+    average(context, *arrays_->key.dark, dark, progress.part(0, 0.5));
+  }
+  if (arrays_->key.flat != nullptr) {
+    const std::span gain = arrays_->gain.emplace(bytes).bytes();
+    average(context, *arrays_->key.flat, gain, progress.part(0.5, 1));
     (arithmetic_.compute_type == DType::kFloat32 ? flat_to_gain<float>
-                                                 : flat_to_gain<double>)(gain, arithmetic_.dark);
-    arithmetic_.gain = gain;
+                                                 : flat_to_gain<double>)(gain, dark);
   }
+  arrays_->filled = true;
 }
 
 void References::average(JobContext& context, const Source& source, std::span<std::byte> array,

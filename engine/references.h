@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "core/job_plan.h"
 #include "core/reference.h"
@@ -10,7 +9,8 @@
 namespace restride {
 
 /// A job's averaged dark and its gain, `maximum(flat - dark, 1e-6)`. They are made on the CPU, so
-/// that every back end works from the same bits.
+/// that every back end works from the same bits. Jobs that overlap in time, such as a batch's or
+/// the parts of one result, share them.
 class References {
  public:
   References(JobContext& context, const Job& job, const JobPlan& whole, ProgressRange progress);
@@ -20,14 +20,13 @@ class References {
   const Arithmetic& arithmetic() const { return arithmetic_; }
 
  private:
+  void fill(JobContext& context, std::int64_t bytes, ProgressRange progress);
   void average(JobContext& context, const Source& source, std::span<std::byte> array,
                ProgressRange progress) const;
 
   ReferenceLayout layout_;
   Arithmetic arithmetic_;
-  std::shared_ptr<void> reservation_;
-  std::optional<Buffer> dark_;
-  std::optional<Buffer> gain_;
+  std::shared_ptr<ReferenceArrays> arrays_;
 };
 
 }  // namespace restride

@@ -61,7 +61,7 @@ std::shared_ptr<grpc::ServerCredentials> tcp_credentials(const Settings& setting
 }
 
 /// Takes a time that does not depend on where the texts differ.
-bool is_same_secret(grpc::string_ref given, const std::string& secret) {
+bool is_same_secret(const grpc::string_ref& given, const std::string& secret) {
   std::size_t difference = given.size() ^ secret.size();
   for (std::size_t index = 0; index < given.size(); ++index) {
     difference |= static_cast<unsigned char>(given.data()[index] ^ secret[index % secret.size()]);

@@ -232,6 +232,21 @@ TEST_F(EngineJob, AStalledSinkDelaysNoOtherJob) {
   EXPECT_TRUE(others_ran && holds_result(sink, *source, job.request));
 }
 
+TEST_F(EngineJob, OverlappingJobsAverageADarkOnce) {
+  const auto dark = std::make_shared<CountingSource>(Dims{1, 96, 128}, 8, 32);
+  job.dark = dataset_of(dark);
+  job.request.dtype = DType::kUint32;
+  Engine roomy(options_with(8 << 20));
+  CheckingSink second;
+  sink.on_write = [&] {
+    if (!second.finished) roomy.run(job, second);
+  };
+  roomy.run(job, sink);
+  EXPECT_EQ(second.values, sink.values);
+  EXPECT_EQ(second.values.back(), source->value_at(29, 0, 0));
+  EXPECT_EQ(dark->most_decodes(), 1);
+}
+
 TEST_F(EngineJob, ReservedMemoryLeavesRoomForJobs) {
   const std::shared_ptr<void> held = engine.reserve(180 << 10);
   EXPECT_EQ(error_of([&] { engine.reserve(20 << 10); }).code(), ErrorCode::kLimitExceeded);
