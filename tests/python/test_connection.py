@@ -151,7 +151,8 @@ def test_a_faulty_stream_never_gives_an_array(stream, message):
 
 
 INTERRUPTED = """
-import sys, numpy, restride
+import signal, sys, numpy, restride
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 client = restride.connect(sys.argv[1], connections=int(sys.argv[2]))
 try:
     client.read("endless.npy", bin="Y=8,X=512", threads=1, progress=print)
