@@ -16,6 +16,8 @@ def rng():
 @pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
     """One daemon whose root holds every test's `tmp_path`."""
+    if os.environ.get("RESTRIDE_TEST_DAEMON") == "0":
+        pytest.skip("this run is without the daemon")
     with Daemon("--root", tmp_path_factory.getbasetemp(), *BACKEND_FLAGS) as started:
         yield started
 
