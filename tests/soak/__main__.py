@@ -106,7 +106,9 @@ def measure_at_rest(process, metrics, root):
 def judge(flags, rounds, peak_mib):
     """The first half warms the caches and the allocator, and the second must add little to it."""
     failures = [f"held at rest: {each['held']}" for each in rounds if each["held"]]
-    for name, slack in {"resident_mib": 32, "descriptors": 4, "open_inputs": 64}.items():
+    # The engine's cache of buffers may go on growing, since it counts against the budget.
+    rounds = [each | {"uncached_mib": each["resident_mib"] - each["cached_mib"]} for each in rounds]
+    for name, slack in {"uncached_mib": 32, "descriptors": 4, "open_inputs": 64}.items():
         values = [each[name] for each in rounds]
         if len(values) >= 4 and values[-1] > max(values[: len(values) // 2]) + slack:
             failures.append(f"{name} grew: {values}")
