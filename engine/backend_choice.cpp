@@ -8,7 +8,7 @@ namespace restride {
 namespace {
 
 // The model behind `--backend auto`; docs/performance.md has the measurements.
-constexpr double kGpuStartSeconds = 0.8;
+constexpr double kGpuStartSeconds = 0.5;
 constexpr double kGpuBytesPerSecond = 15e9;
 // What the GPU takes off one core, in seconds per stored byte.
 constexpr double kLzwSeconds = 1 / 0.4e9;
