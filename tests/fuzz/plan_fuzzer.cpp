@@ -19,7 +19,7 @@ constexpr std::int64_t kMostResultBytes = 1 << 18;
 /// Keeps each byte, and holds the engine to the contract in core/sink.h.
 class CheckingSink final : public Sink {
  public:
-  explicit CheckingSink(SinkNeeds needs) : needs_(std::move(needs)) {}
+  explicit CheckingSink(const SinkNeeds& needs) : needs_(needs) {}
 
   SinkNeeds begin(const ResultInfo& result) override {
     result_ = result;
