@@ -8,6 +8,7 @@ restride_library(core
   file_system.cpp
   items.cpp
   job_plan.cpp
+  npy_header.cpp
   plan.cpp
   reference.cpp
   sink.cpp

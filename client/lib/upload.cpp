@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/box.h"
-#include "core/dtype.h"
 #include "core/fail.h"
+#include "core/npy_header.h"
 #include "formats/input/paths.h"
 #include "proto/conventions.h"
 #include "proto/messages.h"
@@ -70,13 +70,9 @@ bool is_first_axis_fastest(const ArrayView& array) {
 }
 
 std::string npy_prefix(const ArrayView& array, bool column_major) {
-  std::string extents;
-  for (const std::int64_t extent : array.shape) extents += fmt::format("{},", extent);
-  const std::string fields = fmt::format(
-      "{{'descr': '<{}{}', 'fortran_order': {}, 'shape': ({})}}\n", kind_of(array.dtype),
-      size_of(array.dtype), column_major ? "True" : "False", extents);
-  return fmt::format("\x93NUMPY\x01{}{}{}{}", '\0', static_cast<char>(fields.size() & 0xFF),
-                     static_cast<char>(fields.size() >> 8), fields);
+  return npy_header({.dtype = array.dtype,
+                     .shape = array.shape,
+                     .layout = column_major ? Layout::kColumnMajor : Layout::kRowMajor});
 }
 
 template <std::size_t kSize>

@@ -14,7 +14,6 @@ restride_library(output
   json_metadata.cpp
   lzw_encoder.cpp
   mat_writer.cpp
-  npy_header.cpp
   npz_writer.cpp
   sink_receiver.cpp
   staged_output.cpp

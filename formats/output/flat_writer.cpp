@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/fail.h"
-#include "formats/output/npy_header.h"
+#include "core/npy_header.h"
 
 namespace restride {
 namespace {

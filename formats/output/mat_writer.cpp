@@ -6,10 +6,10 @@
 
 #include "core/box.h"
 #include "core/fail.h"
+#include "core/npy_header.h"
 #include "core/text.h"
 #include "formats/output/flat_writer.h"
 #include "formats/output/hdf5/hdf5_layout.h"
-#include "formats/output/npy_header.h"
 #include "formats/output/record_fields.h"
 
 namespace restride {

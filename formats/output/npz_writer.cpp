@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "formats/output/npy_header.h"
+#include "core/npy_header.h"
 #include "formats/output/staged_output.h"
 #include "formats/output/zip_records.h"
 

@@ -9,9 +9,9 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "core/npy_header.h"
 #include "core/text.h"
 #include "formats/output/json_metadata.h"
-#include "formats/output/npy_header.h"
 #include "formats/output/record_fields.h"
 
 namespace restride {

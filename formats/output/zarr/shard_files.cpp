@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "core/fail.h"
-#include "formats/output/npy_header.h"
+#include "core/npy_header.h"
 #include "formats/output/record_fields.h"
 
 namespace restride {

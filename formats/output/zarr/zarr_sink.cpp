@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "core/fail.h"
+#include "core/npy_header.h"
 #include "core/text.h"
 #include "formats/output/compressor.h"
 #include "formats/output/json_metadata.h"
-#include "formats/output/npy_header.h"
 #include "formats/output/staged_output.h"
 #include "formats/output/tiling.h"
 #include "formats/output/zarr/shard_files.h"

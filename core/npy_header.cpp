@@ -1,4 +1,4 @@
-#include "formats/output/npy_header.h"
+#include "core/npy_header.h"
 
 #include <fmt/format.h>
 
