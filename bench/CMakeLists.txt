@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 restride_library(bench harness.cpp server_process.cpp)
-target_link_libraries(restride_bench PUBLIC restride_core)
+target_link_libraries(restride_bench PUBLIC restride_base)
 
 # Each suite registers itself, so adding one takes only its source file and libraries.
 restride_program(restride-bench main.cpp)
@@ -35,7 +35,7 @@ if(RESTRIDE_HAS_CUDA)
   target_sources(restride-bench PRIVATE cub_batched.cu kernels.cpp)
 
   restride_library(strips libtiff_strips.cpp)
-  target_link_libraries(restride_strips PUBLIC restride_core PRIVATE TIFF::TIFF)
+  target_link_libraries(restride_strips PUBLIC restride_base PRIVATE TIFF::TIFF)
   target_sources(restride-bench PRIVATE lzw.cpp)
   target_link_libraries(restride-bench PRIVATE restride_strips)
 

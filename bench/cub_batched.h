@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/transform.h"
+#include "kernels/transform.h"
 
 namespace restride::bench {
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <span>
 
-#include "core/transform.h"
+#include "kernels/transform.h"
 
 namespace restride::bench {
 

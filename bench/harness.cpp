@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride::bench {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/source.h"
+#include "array/source.h"
 
 namespace restride::bench {
 

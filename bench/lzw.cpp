@@ -8,12 +8,12 @@
 #include <cstring>
 #include <future>
 
+#include "base/fail.h"
 #include "bench/camera.h"
 #include "bench/device.h"
 #include "bench/harness.h"
 #include "bench/libtiff_strips.h"
 #include "bench/nvtiff_peer.h"
-#include "core/fail.h"
 #include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/decode/decode_plan.h"
 

@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "base/fail.h"
 #include "bench/harness.h"
-#include "core/fail.h"
 #include "kernels/cuda/card.h"
 #include "kernels/cuda/status.h"
 

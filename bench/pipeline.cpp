@@ -9,13 +9,13 @@
 #include <filesystem>
 #include <future>
 
+#include "base/fail.h"
 #include "bench/camera.h"
 #include "bench/device.h"
 #include "bench/harness.h"
-#include "core/fail.h"
 #include "engine/engine.h"
 #include "engine/memory_pool.h"
-#include "formats/input/open_input.h"
+#include "formats/open_input.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cuda/cuda_backend.h"
 
@@ -175,7 +175,7 @@ class Bench {
     std::fill(array.begin(), array.end(), std::byte{0xee});
     const double measured = rate(backend == BackendChoice::kCuda ? 7 : 3, [&] {
       ArraySink sink(array_);
-      engine_.run({.stack = open_input(local_file_system(), {file.path}, {}),
+      engine_.run({.stack = open_input(local_store(), {file.path}, {}),
                    .request = {.order = "IXY", .backend = backend}},
                   sink);
     });

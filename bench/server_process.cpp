@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride::bench {
 

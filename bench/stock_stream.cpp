@@ -2,7 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "restride/v1/restride.grpc.pb.h"
 
 namespace restride::bench {

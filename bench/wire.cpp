@@ -8,10 +8,10 @@
 #include <random>
 #include <thread>
 
+#include "base/fail.h"
 #include "bench/harness.h"
 #include "bench/server_process.h"
 #include "bench/stock_stream.h"
-#include "core/fail.h"
 #include "restride/client.h"
 
 namespace restride::bench {

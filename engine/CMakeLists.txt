@@ -12,6 +12,6 @@ restride_library(engine
   scratch_array.cpp
   spill.cpp
   system_limits.cpp)
-target_link_libraries(restride_engine PUBLIC restride_core)
+target_link_libraries(restride_engine PUBLIC restride_plan)
 # The byte swaps vectorise only at this level.
 set_source_files_properties(loader.cpp PROPERTIES COMPILE_OPTIONS -O3)

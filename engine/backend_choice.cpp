@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/staging.h"
+#include "plan/staging.h"
 
 namespace restride {
 namespace {

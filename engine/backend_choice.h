@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/job_plan.h"
+#include "plan/job_plan.h"
 
 namespace restride {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/sink.h"
+#include "array/sink.h"
 #include "engine/executor.h"
 
 namespace restride {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "core/fail.h"
-#include "core/staging.h"
+#include "base/fail.h"
 #include "engine/executor.h"
 #include "engine/loader.h"
 #include "engine/scratch_array.h"
+#include "plan/staging.h"
 
 namespace restride {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "core/plan.h"
 #include "engine/job_context.h"
+#include "plan/plan.h"
 
 namespace restride {
 

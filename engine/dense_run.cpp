@@ -2,12 +2,12 @@
 
 #include <cstring>
 
-#include "core/blocking.h"
-#include "core/staging.h"
 #include "engine/executor.h"
 #include "engine/host_copy.h"
 #include "engine/loader.h"
 #include "engine/spill.h"
+#include "plan/blocking.h"
+#include "plan/staging.h"
 
 namespace restride {
 namespace {

@@ -3,10 +3,10 @@
 #include <array>
 #include <functional>
 
-#include "core/plan.h"
-#include "core/sink.h"
+#include "array/sink.h"
 #include "engine/csr_writer.h"
 #include "engine/job_context.h"
+#include "plan/plan.h"
 
 namespace restride {
 

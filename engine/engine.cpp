@@ -3,9 +3,9 @@
 #include <mutex>
 #include <optional>
 
-#include "core/fail.h"
-#include "core/job_plan.h"
-#include "core/text.h"
+#include "array/summary.h"
+#include "base/fail.h"
+#include "base/text.h"
 #include "engine/backend_choice.h"
 #include "engine/decoded_copy.h"
 #include "engine/dense_run.h"
@@ -13,6 +13,7 @@
 #include "engine/job_context.h"
 #include "engine/references.h"
 #include "engine/scratch_array.h"
+#include "plan/job_plan.h"
 
 namespace restride {
 namespace {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "core/backend.h"
-#include "core/job.h"
-#include "core/sink.h"
+#include "array/sink.h"
+#include "kernels/backend.h"
+#include "plan/job.h"
 
 namespace restride {
 

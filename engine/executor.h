@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "core/sink.h"
+#include "array/sink.h"
 #include "engine/job_context.h"
 
 namespace restride {

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <span>
 
-#include "core/backend.h"
-#include "core/box.h"
+#include "base/box.h"
+#include "kernels/backend.h"
 
 namespace restride {
 

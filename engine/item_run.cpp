@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "core/dtype.h"
-#include "core/staging.h"
+#include "base/dtype.h"
 #include "engine/dense_run.h"
 #include "engine/executor.h"
 #include "engine/loader.h"
+#include "plan/staging.h"
 
 namespace restride {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "core/job_plan.h"
-#include "core/sink.h"
+#include "array/sink.h"
 #include "engine/job_context.h"
+#include "plan/job_plan.h"
 
 namespace restride {
 

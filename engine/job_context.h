@@ -8,12 +8,12 @@
 #include <mutex>
 #include <vector>
 
-#include "core/backend.h"
-#include "core/blocking.h"
-#include "core/reference.h"
-#include "core/thread_pool.h"
+#include "base/thread_pool.h"
 #include "engine/engine.h"
 #include "engine/memory_pool.h"
+#include "kernels/backend.h"
+#include "plan/blocking.h"
+#include "plan/reference.h"
 
 namespace restride {
 

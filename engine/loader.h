@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "core/backend.h"
-#include "core/source.h"
-#include "core/staging.h"
+#include "array/source.h"
+#include "kernels/backend.h"
+#include "plan/staging.h"
 
 namespace restride {
 

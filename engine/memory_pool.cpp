@@ -6,8 +6,8 @@
 #include <chrono>
 #include <new>
 
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/fail.h"
+#include "base/text.h"
 
 namespace restride {
 namespace {

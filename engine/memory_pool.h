@@ -11,7 +11,7 @@
 #include <set>
 #include <span>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 namespace restride {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <thread>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "engine/dense_run.h"
 #include "engine/host_copy.h"
 

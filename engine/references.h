@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "core/job_plan.h"
-#include "core/reference.h"
 #include "engine/job_context.h"
+#include "plan/job_plan.h"
+#include "plan/reference.h"
 
 namespace restride {
 

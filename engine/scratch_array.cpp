@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/fail.h"
+#include "base/text.h"
 
 namespace restride {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/descriptor.h"
-#include "core/sink.h"
-#include "core/source.h"
+#include "array/sink.h"
+#include "array/source.h"
+#include "base/descriptor.h"
 #include "engine/job_context.h"
 
 namespace restride {

@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "core/blocking.h"
-#include "core/staging.h"
 #include "engine/host_copy.h"
 #include "engine/job_context.h"
 #include "engine/scratch_array.h"
+#include "plan/blocking.h"
+#include "plan/staging.h"
 
 namespace restride {
 

@@ -22,5 +22,5 @@ restride_library(proto
 target_include_directories(restride_proto SYSTEM PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(restride_proto
-  PUBLIC restride_core protobuf::libprotobuf PkgConfig::GRPC
+  PUBLIC restride_base protobuf::libprotobuf PkgConfig::GRPC
   PRIVATE PkgConfig::ISAL)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride {
 namespace {

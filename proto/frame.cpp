@@ -7,7 +7,7 @@
 #include <array>
 #include <optional>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "proto/wire_text.h"
 
 namespace restride {

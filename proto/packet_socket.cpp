@@ -9,7 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride {
 namespace {

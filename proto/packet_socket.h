@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/descriptor.h"
+#include "base/descriptor.h"
 
 namespace restride {
 

@@ -4,24 +4,24 @@ pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-pull promet
 find_library(GRPC_REFLECTION grpc++_reflection HINTS ${GRPC_LIBRARY_DIRS} REQUIRED)
 
 restride_library(server
-  addresses.cpp
-  admission.cpp
-  daemon.cpp
-  device_memory.cpp
-  handlers.cpp
-  handoff_server.cpp
-  handoff_session.cpp
-  handoff_sink.cpp
-  index_cache.cpp
-  log.cpp
-  metrics.cpp
-  open_calls.cpp
-  roots.cpp
-  send_queue.cpp
-  shared_memory.cpp
-  spool.cpp
-  stream_sink.cpp
-  watched_files.cpp)
+  calls/addresses.cpp
+  calls/daemon.cpp
+  calls/handlers.cpp
+  calls/open_calls.cpp
+  calls/send_queue.cpp
+  calls/stream_sink.cpp
+  handoff/device_memory.cpp
+  handoff/handoff_server.cpp
+  handoff/handoff_session.cpp
+  handoff/handoff_sink.cpp
+  handoff/shared_memory.cpp
+  inputs/index_cache.cpp
+  inputs/roots.cpp
+  inputs/spool.cpp
+  inputs/watched_files.cpp
+  observation/log.cpp
+  observation/metrics.cpp
+  policy/admission.cpp)
 target_link_libraries(restride_server
   PUBLIC restride_engine restride_input restride_proto
   PRIVATE ${GRPC_REFLECTION} nlohmann_json::nlohmann_json PkgConfig::PROMETHEUS)

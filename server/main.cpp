@@ -8,12 +8,12 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/fail.h"
+#include "base/text.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cuda/cuda_backend.h"
-#include "server/daemon.h"
-#include "server/log.h"
+#include "server/calls/daemon.h"
+#include "server/observation/log.h"
 
 namespace restride {
 namespace {

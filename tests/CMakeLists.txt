@@ -6,7 +6,7 @@ function(restride_test name)
   restride_program(${name}_test ${ARGN})
   # Optimising GoogleTest's templates costs more time than it saves.
   target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-  target_link_libraries(${name}_test PRIVATE restride_core GTest::gtest_main)
+  target_link_libraries(${name}_test PRIVATE restride_base GTest::gtest_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()
 

@@ -8,36 +8,36 @@ find_path(OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
 find_library(OPENCV_CORE opencv_core REQUIRED)
 find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
 
-restride_library(option_syntax option_syntax.cpp)
-target_link_libraries(restride_option_syntax PUBLIC restride_core)
+restride_library(option_syntax arguments/option_syntax.cpp)
+target_link_libraries(restride_option_syntax PUBLIC restride_base)
 
 restride_program(restride
-  batch.cpp
-  batch_plan.cpp
-  batch_record.cpp
-  command_line.cpp
-  console.cpp
-  contact_sheet.cpp
-  convert.cpp
-  daemon_files.cpp
-  flags.cpp
-  frame_picks.cpp
-  health.cpp
-  info.cpp
-  interrupt.cpp
-  json_report.cpp
+  arguments/command_line.cpp
+  arguments/flags.cpp
+  batch/batch.cpp
+  batch/batch_plan.cpp
+  batch/batch_record.cpp
+  commands/convert.cpp
+  commands/health.cpp
+  commands/info.cpp
+  commands/phantom.cpp
+  commands/sample.cpp
+  commands/target.cpp
   main.cpp
-  phantom.cpp
-  preview.cpp
-  progress.cpp
-  route.cpp
-  sample.cpp
-  target.cpp
-  thumbnails.cpp)
+  preview/contact_sheet.cpp
+  preview/frame_picks.cpp
+  preview/preview.cpp
+  preview/thumbnails.cpp
+  routes/daemon_files.cpp
+  routes/route.cpp
+  terminal/console.cpp
+  terminal/interrupt.cpp
+  terminal/json_report.cpp
+  terminal/progress.cpp)
 target_include_directories(restride SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
 target_link_libraries(restride PRIVATE
   restride_option_syntax restride_engine restride_input restride_output restride_cpu restride_cuda
   restride_client
   CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::xxhash PNG::PNG TIFF::TIFF ${OPENCV_IMGPROC} ${OPENCV_CORE})
 # These run once per command, and their templates are slow to optimise.
-set_source_files_properties(command_line.cpp json_report.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(arguments/command_line.cpp terminal/json_report.cpp PROPERTIES COMPILE_OPTIONS -O1)

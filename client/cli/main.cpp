@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "client/cli/command_line.h"
-#include "client/cli/commands.h"
-#include "client/cli/console.h"
-#include "client/cli/interrupt.h"
+#include "client/cli/arguments/command_line.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/terminal/console.h"
+#include "client/cli/terminal/interrupt.h"
 
 namespace restride::cli {
 namespace {

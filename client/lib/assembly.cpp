@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "proto/messages.h"
 
 namespace restride {

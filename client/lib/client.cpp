@@ -4,11 +4,11 @@
 
 #include <mutex>
 
+#include "base/fail.h"
 #include "client/lib/cuda_import.h"
 #include "client/lib/exchange.h"
 #include "client/lib/lease_session.h"
 #include "client/lib/memory_receiver.h"
-#include "core/fail.h"
 #include "proto/conventions.h"
 #include "proto/messages.h"
 #include "proto/wire_text.h"

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride {
 namespace {

@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
-#include "core/fail.h"
-#include "core/job.h"
+#include "array/summary.h"
+#include "base/fail.h"
 #include "proto/conventions.h"
 #include "proto/messages.h"
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "base/fail.h"
 #include "client/lib/cuda_import.h"
-#include "core/fail.h"
 #include "proto/conventions.h"
 
 namespace restride {

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/box.h"
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/box.h"
+#include "base/fail.h"
+#include "base/text.h"
 
 namespace restride {
 namespace {

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "proto/conventions.h"
 #include "proto/credentials.h"
 #include "proto/grpc_bridge.h"

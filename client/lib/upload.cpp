@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/box.h"
-#include "core/fail.h"
-#include "core/npy_header.h"
-#include "formats/input/paths.h"
+#include "array/npy_header.h"
+#include "base/box.h"
+#include "base/fail.h"
 #include "proto/conventions.h"
 #include "proto/messages.h"
 #include "proto/wire_text.h"
+#include "store/paths.h"
 
 namespace restride {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "client/lib/rpc.h"
-#include "core/file_system.h"
 #include "restride/client.h"
+#include "store/store.h"
 
 namespace restride {
 
@@ -35,7 +35,7 @@ class UploadPlan {
   std::vector<std::string> add_input(const Input& input, std::string_view role);
   void add_file(const std::string& path);
 
-  std::shared_ptr<const FileSystem> files_ = local_file_system();
+  std::shared_ptr<const Store> files_ = local_store();
   v1::Inputs inputs_;
   std::vector<Part> parts_;
   /// Indexes into `parts_`.

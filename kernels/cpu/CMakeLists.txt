@@ -6,7 +6,7 @@ restride_library(cpu
   dispatch.cpp
   fused.cpp
   move.cpp)
-target_link_libraries(restride_cpu PUBLIC restride_core PRIVATE hwy::hwy)
+target_link_libraries(restride_cpu PUBLIC restride_transform PRIVATE hwy::hwy)
 # These kernels wait on memory, so further x86 targets would only add build time.
 target_compile_definitions(restride_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3|HWY_AVX3_DL)")

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 namespace restride::cpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "kernels/cpu/compaction.h"
 #include "kernels/cpu/fused.h"
 #include "kernels/cpu/move.h"

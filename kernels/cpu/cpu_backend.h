@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 namespace restride {
 

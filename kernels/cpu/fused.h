@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 namespace restride::cpu {
 

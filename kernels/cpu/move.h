@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/transform.h"
+#include "kernels/transform.h"
 
 namespace restride::cpu {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/transform.h"
+#include "kernels/transform.h"
 
 namespace restride::cpu {
 

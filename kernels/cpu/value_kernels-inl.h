@@ -8,7 +8,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "kernels/cpu/value_kernels.h"
 
 HWY_BEFORE_NAMESPACE();

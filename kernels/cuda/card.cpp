@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/fail.h"
+#include "base/text.h"
 #include "kernels/cuda/moves.h"
 #include "kernels/cuda/status.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/dtype.h"
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/dtype.h"
+#include "base/fail.h"
+#include "base/text.h"
 #include "kernels/cuda/move_plans.h"
 #include "kernels/cuda/status.h"
 

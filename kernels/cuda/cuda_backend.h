@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 namespace restride {
 

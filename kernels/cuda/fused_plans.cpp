@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "core/dtype.h"
-#include "core/fail.h"
+#include "base/dtype.h"
+#include "base/fail.h"
 
 namespace restride::gpu {
 namespace {

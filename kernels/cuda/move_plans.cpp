@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "core/dtype.h"
+#include "base/dtype.h"
 #include "kernels/cuda/fused_plans.h"
 
 namespace restride::gpu {

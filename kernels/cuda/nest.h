@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "core/transform.h"
+#include "kernels/transform.h"
 
 namespace restride::gpu {
 

@@ -1,6 +1,6 @@
 // Stands in for the whole module in a build without the CUDA toolkit.
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "kernels/cuda/cuda_backend.h"
 #include "restride/copy.h"
 

@@ -4,8 +4,8 @@
 #include <future>
 #include <numeric>
 
-#include "core/fail.h"
-#include "core/text.h"
+#include "base/fail.h"
+#include "base/text.h"
 #include "kernels/cuda/status.h"
 
 namespace restride::gpu {

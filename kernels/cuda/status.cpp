@@ -1,6 +1,6 @@
 #include "kernels/cuda/status.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 namespace restride::gpu {
 namespace {

@@ -8,12 +8,12 @@
 #include <fstream>
 #include <numeric>
 
+#include "base/fail.h"
 #include "bench/server_process.h"
 #include "client/lib/assembly.h"
-#include "core/fail.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "proto/wire_text.h"
-#include "server/daemon.h"
+#include "server/calls/daemon.h"
 #include "tests/daemon/results.h"
 
 namespace restride {

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <thread>
 
-#include "core/dtype.h"
+#include "base/dtype.h"
 #include "restride/copy.h"
 #include "tests/device/fault.h"
 #include "tests/kernels/gpu.h"

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/box.h"
-#include "core/source.h"
+#include "array/source.h"
+#include "base/box.h"
 #include "restride/error.h"
 
 namespace restride::test {

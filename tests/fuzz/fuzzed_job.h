@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/job.h"
+#include "plan/job.h"
 #include "tests/fuzz/pattern_source.h"
 
 namespace restride {

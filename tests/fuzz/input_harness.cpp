@@ -4,9 +4,9 @@
 #include <cstring>
 #include <map>
 
-#include "core/box.h"
-#include "core/fail.h"
-#include "formats/input/open_input.h"
+#include "base/box.h"
+#include "base/fail.h"
+#include "formats/open_input.h"
 #include "tests/fuzz/require.h"
 
 namespace restride {
@@ -30,7 +30,7 @@ class MemoryFile final : public File {
   std::string_view content_;
 };
 
-class MemoryFileSystem final : public FileSystem {
+class MemoryStore final : public Store {
  public:
   FileStatus status(const std::string& path) const override {
     return contents.contains(path) ? open(path)->status() : FileStatus{};
@@ -92,7 +92,7 @@ void read_series(const Source& source) {
 void fuzz_input(std::span<const std::uint8_t> data, std::string_view extension) {
   constexpr std::string_view kSeparator = "\n=====\n";
   if (data.size() < 2) return;
-  const auto files = std::make_shared<MemoryFileSystem>();
+  const auto files = std::make_shared<MemoryStore>();
   std::vector<std::string> inputs;
   for (std::string_view rest(reinterpret_cast<const char*>(data.data()) + 1, data.size() - 1);
        !rest.empty() && inputs.size() < 8;) {

@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <cmath>
 
-#include "client/cli/option_syntax.h"
-#include "core/job.h"
-#include "core/plan.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "client/cli/arguments/option_syntax.h"
+#include "plan/job.h"
+#include "plan/plan.h"
 #include "restride/error.h"
 #include "tests/fuzz/require.h"
 

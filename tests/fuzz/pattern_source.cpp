@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/box.h"
+#include "base/box.h"
 #include "tests/fuzz/require.h"
 
 namespace restride {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/source.h"
+#include "array/source.h"
 
 namespace restride {
 

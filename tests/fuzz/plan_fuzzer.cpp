@@ -16,7 +16,7 @@ namespace {
 constexpr std::int64_t kMostElements = 6000;
 constexpr std::int64_t kMostResultBytes = 1 << 18;
 
-/// Keeps each byte, and holds the engine to the contract in core/sink.h.
+/// Keeps each byte, and holds the engine to the contract in array/sink.h.
 class CheckingSink final : public Sink {
  public:
   explicit CheckingSink(const SinkNeeds& needs) : needs_(needs) {}

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "formats/input/open_input.h"
+#include "formats/open_input.h"
 #include "restride/error.h"
 
 namespace restride {
@@ -27,7 +27,7 @@ class ChangedFile : public ::testing::Test {
   void TearDown() override { fs::remove_all(folder_); }
 
   std::shared_ptr<const Dataset> open(std::size_t copies = 1) const {
-    return open_input(local_file_system(), std::vector(copies, path_.string()),
+    return open_input(local_store(), std::vector(copies, path_.string()),
                       {.raw = RawLayout{{2, 2}}});
   }
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <thread>
 
-#include "core/dtype.h"
+#include "base/dtype.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "tests/kernels/cases.h"
 #include "tests/kernels/gpu.h"

@@ -7,7 +7,7 @@
 #include <limits>
 #include <numeric>
 
-#include "core/dtype.h"
+#include "base/dtype.h"
 #include "tests/kernels/oracle.h"
 
 namespace restride::test {

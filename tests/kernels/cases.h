@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 #include "tests/kernels/random.h"
 
 namespace restride::test {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 namespace restride::test {
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "bench/libtiff_strips.h"
-#include "core/backend.h"
+#include "kernels/backend.h"
 #include "tests/kernels/random.h"
 
 namespace restride::test {

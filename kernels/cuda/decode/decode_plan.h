@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 #include "kernels/cuda/decode/launch.h"
 
 namespace restride::gpu {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/source.h"
+#include "array/source.h"
 
 namespace restride::gpu {
 

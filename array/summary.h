@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "restride/info.h"
+
+namespace restride {
+
+/// The warning for `clipped_values` and `nan_values`; empty when both are 0. When there is one, it
+/// is the last of a summary's warnings.
+std::string narrowing_warning(const Summary& summary);
+
+}  // namespace restride

@@ -1,0 +1,316 @@
+#include "client/cli/arguments/flags.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "client/cli/arguments/invocation.h"
+#include "engine/engine.h"
+#include "formats/format.h"
+
+namespace restride::cli {
+namespace {
+
+using Text = std::string_view;
+
+template <typename Value>
+Value choose(Text text, std::initializer_list<std::pair<Text, Value>> choices) {
+  std::vector<Text> names;
+  for (const auto& [name, value] : choices) {
+    if (name == text) return value;
+    names.push_back(name);
+  }
+  fail(ErrorCode::kInvalidRequest, "'{}' is not one of {}", text, fmt::join(names, ", "));
+}
+
+template <typename Item>
+void append(std::vector<Item>& list, const std::vector<Item>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
+RawLayout& raw_layout(Invocation& to) {
+  return to.request.read.raw ? *to.request.read.raw : to.request.read.raw.emplace();
+}
+
+std::int64_t positive_size(Text text) {
+  const std::int64_t size = parse_size(text);
+  if (size == 0) fail(ErrorCode::kInvalidRequest, "the size must be more than 0");
+  return size;
+}
+
+int small_count(Text text) { return static_cast<int>(parse_integer(text, 1, 1024)); }
+
+double parse_seconds(Text text) {
+  const double seconds = parse_number(text);
+  if (!(seconds >= 0 && seconds <= 1e9)) {
+    fail(ErrorCode::kInvalidRequest, "'{}' is not a number of seconds", text);
+  }
+  return seconds;
+}
+
+void set_compression(Invocation& to, Text text) {
+  using enum Compression;
+  to.output.compression = choose<Compression>(
+      text, {{"none", kNone}, {"lzw", kLzw}, {"deflate", kDeflate}, {"zstd", kZstd}});
+}
+
+constexpr bool kRepeats = true;
+
+constexpr Flag kDestinationFlags[] = {
+    {"-o,--output", "PATH", "Where the result goes",
+     [](Invocation& to, Text text) { to.output.path = text; }},
+};
+
+constexpr Flag kSafetyFlags[] = {
+    {"--overwrite", nullptr, "Replace an output that exists",
+     [](Invocation& to, Text) { to.output.overwrite = true; }},
+    {"--sync", nullptr, "Flush an output to disk before it appears",
+     [](Invocation& to, Text) { to.output.sync = true; }},
+};
+
+constexpr Flag kPlanFlags[] = {
+    {"--format", "FORMAT", "npy, raw, npz, mat, h5, tif, zarr or ome.zarr",
+     [](Invocation& to, Text text) { to.output.format = &format_named(text); }},
+    {"--dry-run", nullptr, "Show what would be written, and write nothing",
+     [](Invocation& to, Text) { to.dry_run = true; }},
+};
+
+constexpr Flag kFormatFlags[] = {
+    {"--name", "NAME", "The variable or dataset (default: data)",
+     [](Invocation& to, Text text) { to.output.name = text; }},
+    {"--mat-version", "5|7.3", "Default: 5 below 2 GiB, 7.3 from there",
+     [](Invocation& to, Text text) {
+       to.output.mat_version =
+           choose<MatVersion>(text, {{"5", MatVersion::k5}, {"7.3", MatVersion::k73}});
+     }},
+    {"--compression", "CODEC", "none, lzw, deflate or zstd", set_compression},
+    {"--compression-level", "N", "deflate: 1 to 9 (default: 6); zstd: 1 to 22 (default: 3)",
+     [](Invocation& to, Text text) { to.output.compression_level = small_count(text); }},
+    {"--chunks", "1,256,256", "Chunk extents, in order or by axis as in I=1,Y=256",
+     [](Invocation& to, Text text) { to.output.chunks = parse_chunks(text); }},
+};
+
+constexpr Flag kBatchFlags[] = {
+    {"-r,--recursive", nullptr, "Take subfolders too, and mirror the tree",
+     [](Invocation& to, Text) { to.batch.recursive = true; }},
+    {"--per-folder", nullptr, "Each folder is one stack",
+     [](Invocation& to, Text) { to.batch.per_folder = true; }},
+    {"--resume", nullptr, "Skip recorded outputs that are up to date; replace stale ones",
+     [](Invocation& to, Text) { to.batch.resume = true; }},
+    {"--shard", "K/N", "Do part K (from 0) of N disjoint parts",
+     [](Invocation& to, Text text) { to.batch.shard = parse_shard(text); }},
+    {"--jobs", "N", "Stacks in flight at once",
+     [](Invocation& to, Text text) { to.batch.jobs = small_count(text); }},
+};
+
+constexpr Flag kPreviewFlags[] = {
+    {"--frames", "N", "The most frames to show (default: 12)",
+     [](Invocation& to, Text text) { to.preview_frames = parse_integer(text, 1, 400); }},
+};
+
+constexpr std::int64_t kMaxSampleSide = 16384;
+constexpr Flag kSampleFlags[] = {
+    {"--frames", "N", "Default: 64",
+     [](Invocation& to, Text text) { to.sample.frames = parse_integer(text, 1, 1'000'000); }},
+    {"--height", "ROWS", "Default: 540",
+     [](Invocation& to, Text text) { to.sample.height = parse_integer(text, 1, kMaxSampleSide); }},
+    {"--width", "COLUMNS", "Default: 512",
+     [](Invocation& to, Text text) { to.sample.width = parse_integer(text, 1, kMaxSampleSide); }},
+    {"--compression", "CODEC", "none (default), or lzw, deflate or zstd with a predictor",
+     set_compression},
+    {"--rows-per-strip", "N", "Default: about 64 KiB",
+     [](Invocation& to, Text text) { to.sample.rows_per_strip = parse_integer(text, 1); }},
+    {"--seed", "N", "For the noise (default: 0)",
+     [](Invocation& to, Text text) { to.sample.seed = parse_integer(text); }},
+};
+
+constexpr Flag kReadFlags[] = {
+    {"--series", "N", "Which of several series, from 0",
+     [](Invocation& to, Text text) { to.request.read.series = parse_integer(text, 0); }},
+    {"--keep-order", nullptr, "Take files in the order given, not in natural order",
+     [](Invocation& to, Text) { to.request.read.keep_order = true; }},
+    {"--allow-gaps", nullptr, "Take a folder as it is, despite gaps or strays",
+     [](Invocation& to, Text) { to.request.read.allow_gaps = true; }},
+    {"--salvage", nullptr, "Keep the whole frames of a cut-off input",
+     [](Invocation& to, Text) { to.request.read.salvage = true; }},
+    {"--join", "AXIS", "Join files along one of their own axes",
+     [](Invocation& to, Text text) { to.request.read.join = parse_axis(text); }},
+    {"--raw-shape", "100,540,512", "The shape of a headerless file",
+     [](Invocation& to, Text text) { raw_layout(to).shape = parse_shape(text); }},
+    {"--raw-dtype", "TYPE", "Its type (default: uint16)",
+     [](Invocation& to, Text text) { raw_layout(to).dtype = parse_dtype(text); }},
+    {"--raw-pitch", "BYTES", "From one of its rows to the next",
+     [](Invocation& to, Text text) { raw_layout(to).pitch = parse_size(text); }},
+    {"--raw-offset", "BYTES", "Before its first row",
+     [](Invocation& to, Text text) { raw_layout(to).offset = parse_size(text); }},
+};
+
+constexpr Flag kOperationFlags[] = {
+    {"--axes", "T,Z=5,C=2", "Regroup the frames; one size may be left out",
+     [](Invocation& to, Text text) { to.request.axes = parse_regrouping(text); }},
+    {"--select", "I=0:100:2,C=1", "Python indexing by axis",
+     [](Invocation& to, Text text) { append(to.request.select, parse_selection(text)); }, kRepeats},
+    {"--dark", "INPUT", "Subtract the mean of these frames",
+     [](Invocation& to, Text text) { to.dark.emplace_back(text); }, kRepeats},
+    {"--flat", "INPUT", "Divide by the mean of these, less the dark",
+     [](Invocation& to, Text text) { to.flat.emplace_back(text); }, kRepeats},
+    {"--minus-log", nullptr, "-log(maximum(a, 1e-6))",
+     [](Invocation& to, Text) { to.request.minus_log = true; }},
+    {"--bin", "Y=2,X=2", "Combine neighbours along any axes",
+     [](Invocation& to, Text text) { append(to.request.bin, parse_axis_sizes(text)); }, kRepeats},
+    {"--bin-mode", "mean|sum", "Default: mean",
+     [](Invocation& to, Text text) {
+       to.request.bin_mode =
+           choose<BinMode>(text, {{"mean", BinMode::kMean}, {"sum", BinMode::kSum}});
+     }},
+    {"--scale", "S", "a * S",
+     [](Invocation& to, Text text) { to.request.scale = parse_number(text); }},
+    {"--offset", "O", "a + O",
+     [](Invocation& to, Text text) { to.request.offset = parse_number(text); }},
+    {"--dtype", "TYPE", "(u)int8/16/32 or float16/32/64; integers saturate",
+     [](Invocation& to, Text text) { to.request.dtype = parse_dtype(text); }},
+    {"--round", "nearest|down", "To an integer type (default: nearest, ties to even)",
+     [](Invocation& to, Text text) {
+       to.request.rounding =
+           choose<Rounding>(text, {{"nearest", Rounding::kNearest}, {"down", Rounding::kDown}});
+     }},
+    {"--order", "YIX", "The result's axes, all of them",
+     [](Invocation& to, Text text) { to.request.order = parse_order(text); }},
+    {"--layout", "c|f", "Row-major or column-major memory order",
+     [](Invocation& to, Text text) {
+       using enum Layout;
+       to.layout = choose<Layout>(
+           text, {{"c", kRowMajor}, {"f", kColumnMajor}, {"C", kRowMajor}, {"F", kColumnMajor}});
+     }},
+};
+
+constexpr Flag kPackingFlags[] = {
+    {"--row-align", "BYTES", "Zero-pad the rows of raw output to a multiple of this",
+     [](Invocation& to, Text text) { to.request.row_align = positive_size(text); }},
+    {"--pack", "KIND", "dense (default), ragged, padded or csr",
+     [](Invocation& to, Text text) {
+       using enum Packing;
+       to.request.pack = choose<Packing>(
+           text, {{"dense", kDense}, {"ragged", kRagged}, {"padded", kPadded}, {"csr", kCsr}});
+     }},
+    {"--region", "Y=0:40,X=8:72", "One item of a ragged or padded result; repeat it",
+     [](Invocation& to, Text text) { to.request.regions.push_back(parse_selection(text)); },
+     kRepeats},
+    {"--fill", "V", "What pads the items (default: 0)",
+     [](Invocation& to, Text text) { to.request.fill = parse_number(text); }},
+    {"--threshold", "V", "csr keeps values above this (default: all non-zero)",
+     [](Invocation& to, Text text) { to.request.threshold = parse_number(text); }},
+};
+
+constexpr Flag kResourceFlags[] = {
+    {"--backend", "auto|cuda|cpu", "Default: auto",
+     [](Invocation& to, Text text) {
+       using enum BackendChoice;
+       to.request.backend =
+           choose<BackendChoice>(text, {{"auto", kAuto}, {"cuda", kCuda}, {"cpu", kCpu}});
+     }},
+    {"--memory", "SIZE", "The budget for pixel buffers, such as 512M or 4G",
+     [](Invocation& to, Text text) { to.request.memory_bytes = positive_size(text); }},
+    {"--threads", "N", "Default: the cores that this process may use",
+     [](Invocation& to, Text text) { to.request.threads = small_count(text); }},
+    {"--spill-dir", "FOLDER", "For scratch files of jobs bigger than the budget",
+     [](Invocation& to, Text text) { to.output.spill_folder = text; }},
+};
+
+constexpr Flag kConnectionFlags[] = {
+    {"--server", "ADDRESS", "The daemon, as host:port or unix:PATH",
+     [](Invocation& to, Text text) {
+       if (text.empty()) fail(ErrorCode::kInvalidRequest, "the address is empty");
+       to.uses_server = true;
+       to.connection.address = text;
+     }},
+    {"--tls", nullptr, "Use TLS with the system's authorities",
+     [](Invocation& to, Text) { to.connection.tls = true; }},
+    {"--tls-ca", "FILE", "Use TLS and trust this authority",
+     [](Invocation& to, Text text) { to.connection.tls_ca_file = text; }},
+    {"--tls-cert", "FILE", "This client's certificate, for mutual TLS",
+     [](Invocation& to, Text text) { to.connection.tls_cert_file = text; }},
+    {"--tls-key", "FILE", "Its private key",
+     [](Invocation& to, Text text) { to.connection.tls_key_file = text; }},
+    {"--token-file", "FILE", "Holds the bearer token",
+     [](Invocation& to, Text text) { to.connection.token_file = text; }},
+    {"--connections", "N", "The most for one large --remote result",
+     [](Invocation& to, Text text) { to.connection.connections = small_count(text); }},
+    {"--timeout", "SECONDS", "The deadline of each call",
+     [](Invocation& to, Text text) { to.connection.timeout_seconds = parse_seconds(text); }},
+    {"--retry", "SECONDS", "How long to wait for an absent daemon",
+     [](Invocation& to, Text text) { to.connection.retry_seconds = parse_seconds(text); }},
+};
+
+constexpr Flag kRemoteFlags[] = {
+    {"--remote", nullptr, "INPUT, --dark and --flat name the daemon's files",
+     [](Invocation& to, Text) { to.remote = true; }},
+};
+
+constexpr Flag kReportFlags[] = {
+    {"--json", nullptr, "Print one JSON document on standard output",
+     [](Invocation& to, Text) { to.json = true; }},
+    {"-q,--quiet", nullptr, "Show no progress, only warnings and errors",
+     [](Invocation& to, Text) { to.quiet = true; }},
+};
+
+constexpr unsigned kPackers = kConvert | kBatch;
+constexpr unsigned kWorkers = kPackers | kPreview;
+constexpr unsigned kReaders = kWorkers | kInfo;
+using Role = FlagGroup::Role;
+
+constexpr FlagGroup kGroups[] = {
+    {"Output", kWorkers, Role::kOther, kDestinationFlags},
+    {"Output", kPackers, Role::kOther, kPlanFlags},
+    {"Output", kPackers, Role::kResult, kFormatFlags},
+    {"Output", kPreview, Role::kOther, kPreviewFlags},
+    {"Output", kSample, Role::kOther, kSampleFlags},
+    {"Output", kWorkers | kSample, Role::kOther, kSafetyFlags},
+    {"Batch", kBatch, Role::kOther, kBatchFlags},
+    {"Reading", kReaders, Role::kResult, kReadFlags},
+    {"Operations, in the order applied", kWorkers, Role::kResult, kOperationFlags},
+    {"Packing", kPackers, Role::kResult, kPackingFlags},
+    {"Resources", kReaders, Role::kOther, kResourceFlags},
+    {"Daemon", kReaders | kHealth, Role::kConnection, kConnectionFlags},
+    {"Daemon", kReaders, Role::kOther, kRemoteFlags},
+    {"Reporting", kReaders | kSample | kHealth, Role::kOther, kReportFlags},
+};
+
+}  // namespace
+
+std::span<const FlagGroup> flag_groups() { return kGroups; }
+
+void apply_flag(const FlagGroup& group, const Flag& flag, Text value, Invocation& invocation) {
+  if (group.role == Role::kResult) {
+    std::vector<std::string>& values = invocation.result_flags[flag.name];
+    if (!flag.repeats && !values.empty() && values.back() != value) {
+      fail(ErrorCode::kInvalidRequest, "{} is given twice, as {} and as {}", flag.name,
+           values.back(), value);
+    }
+    values.emplace_back(value);
+  }
+  try {
+    flag.apply(invocation, value);
+  } catch (const Error& error) {
+    fail(ErrorCode::kInvalidRequest, "{}: {}", flag.name, error.what());
+  }
+}
+
+void settle_flags(std::span<const Text> inputs, Invocation& invocation) {
+  invocation.inputs.assign(inputs.begin(), inputs.end());
+  const Request& request = invocation.request;
+  if (invocation.remote && !invocation.uses_server) {
+    fail(ErrorCode::kInvalidRequest, "--remote needs --server ADDRESS");
+  }
+  if (request.read.raw && request.read.raw->shape.empty()) {
+    fail(ErrorCode::kInvalidRequest, "--raw-dtype, --raw-pitch and --raw-offset need --raw-shape");
+  }
+  OutputOptions& output = invocation.output;
+  output.memory_bytes = request.memory_bytes > 0 ? request.memory_bytes : default_memory_bytes();
+  output.threads = request.threads > 0 ? request.threads : default_threads();
+}
+
+}  // namespace restride::cli

@@ -1,0 +1,137 @@
+#include "client/cli/arguments/option_syntax.h"
+
+#include <cctype>
+#include <charconv>
+#include <optional>
+
+#include "base/fail.h"
+
+namespace restride::cli {
+namespace {
+
+[[noreturn]] void fail_syntax(std::string_view text, std::string_view expected) {
+  fail(ErrorCode::kInvalidRequest, "'{}' is not {}", text, expected);
+}
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    pieces.push_back(trimmed(text.substr(0, end)));
+  }
+  return pieces;
+}
+
+template <typename Number>
+std::optional<Number> to_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number value{};
+  const char* const end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || rest != end) return std::nullopt;
+  return value;
+}
+
+AxisSelection parse_axis_selection(std::string_view text) {
+  constexpr std::string_view kExpected = "AXIS=INDEX or AXIS=START:STOP:STEP, as in C=1 or Y=::-1";
+  const std::vector<std::string_view> sides = split(text, '=');
+  if (sides.size() != 2 || sides[1].empty()) fail_syntax(text, kExpected);
+  const std::vector<std::string_view> fields = split(sides[1], ':');
+  if (fields.size() > 3) fail_syntax(text, kExpected);
+  const auto field = [&](std::size_t position) -> std::optional<std::int64_t> {
+    if (position >= fields.size() || fields[position].empty()) return std::nullopt;
+    return parse_integer(fields[position]);
+  };
+  const char axis = parse_axis(sides[0]);
+  if (fields.size() == 1) return {.axis = axis, .index = field(0)};
+  if (field(2) == 0) fail(ErrorCode::kInvalidRequest, "the step in '{}' is zero", text);
+  return {.axis = axis, .start = field(0), .stop = field(1), .step = field(2).value_or(1)};
+}
+
+AxisSize parse_axis_size(std::string_view text) {
+  const std::vector<std::string_view> sides = split(text, '=');
+  if (sides.size() != 2) fail_syntax(text, "AXIS=SIZE, as in Y=2");
+  return {parse_axis(sides[0]), parse_integer(sides[1], 1)};
+}
+
+template <typename Parse>
+auto parse_list(std::string_view text, Parse parse_item) {
+  std::vector<decltype(parse_item(text))> items;
+  for (const std::string_view piece : split(text, ',')) items.push_back(parse_item(piece));
+  return items;
+}
+
+}  // namespace
+
+std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
+  const std::optional<std::int64_t> value = to_number<std::int64_t>(text);
+  if (!value) fail_syntax(text, "a whole number");
+  if (*value < least) fail(ErrorCode::kInvalidRequest, "{} is less than {}", *value, least);
+  if (*value > most) fail(ErrorCode::kInvalidRequest, "{} is more than {}", *value, most);
+  return *value;
+}
+
+double parse_number(std::string_view text) {
+  const std::optional<double> value = to_number<double>(text);
+  if (!value) fail_syntax(text, "a number");
+  return *value;
+}
+
+char parse_axis(std::string_view text) {
+  if (text.size() != 1 || std::isalpha(static_cast<unsigned char>(text[0])) == 0) {
+    fail_syntax(text, "an axis letter");
+  }
+  return static_cast<char>(std::toupper(text[0]));
+}
+
+std::string parse_order(std::string_view text) {
+  std::string order;
+  for (const char letter : text) {
+    if (letter == ',') continue;
+    if (std::isalpha(static_cast<unsigned char>(letter)) == 0) {
+      fail_syntax(text, "a list of axis letters such as YIX");
+    }
+    order += parse_axis({&letter, 1});
+  }
+  if (order.empty()) fail_syntax(text, "a list of axis letters such as YIX");
+  return order;
+}
+
+Selection parse_selection(std::string_view text) { return parse_list(text, parse_axis_selection); }
+
+std::vector<AxisSize> parse_axis_sizes(std::string_view text) {
+  return parse_list(text, parse_axis_size);
+}
+
+std::vector<AxisSize> parse_regrouping(std::string_view text) {
+  return parse_list(text, [](std::string_view piece) {
+    return piece.size() == 1 ? AxisSize{parse_axis(piece), 0} : parse_axis_size(piece);
+  });
+}
+
+std::vector<std::int64_t> parse_shape(std::string_view text) {
+  return parse_list(text, [](std::string_view piece) { return parse_integer(piece, 1); });
+}
+
+std::vector<AxisSize> parse_chunks(std::string_view text) {
+  if (text.find('=') != std::string_view::npos) return parse_axis_sizes(text);
+  std::vector<AxisSize> chunks;
+  for (const std::int64_t extent : parse_shape(text)) chunks.push_back({0, extent});
+  return chunks;
+}
+
+Shard parse_shard(std::string_view text) {
+  const std::vector<std::string_view> sides = split(text, '/');
+  if (sides.size() != 2) fail_syntax(text, "K/N, as in 0/4");
+  const Shard shard{parse_integer(sides[0], 0), parse_integer(sides[1], 1)};
+  if (shard.index >= shard.count) fail_syntax(text, "K/N with K from 0 to N - 1");
+  return shard;
+}
+
+}  // namespace restride::cli

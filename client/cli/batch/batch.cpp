@@ -1,0 +1,215 @@
+#include <atomic>
+#include <filesystem>
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "client/cli/batch/batch_plan.h"
+#include "client/cli/batch/batch_record.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/target.h"
+#include "client/cli/terminal/console.h"
+#include "client/cli/terminal/interrupt.h"
+#include "client/cli/terminal/json_report.h"
+#include "client/cli/terminal/progress.h"
+#include "formats/staged_output.h"
+
+namespace restride::cli {
+namespace {
+
+using Status = BatchOutcome::Status;
+
+constexpr double kLongBatchSeconds = 10;
+
+const Format& batch_format(const Invocation& invocation) {
+  if (invocation.output.format != nullptr) return *invocation.output.format;
+  const Packing pack = invocation.request.pack;
+  return format_named(pack == Packing::kRagged || pack == Packing::kCsr ? "npz" : "npy");
+}
+
+/// The stem of `a.ome.tif` does not get a second ".ome" from ".ome.zarr".
+std::string output_name(std::string_view stem, const Format& format) {
+  const std::string_view extension = format.extensions[0];
+  const std::string_view infix = extension.substr(0, extension.rfind('.'));
+  if (stem.ends_with(infix)) stem.remove_suffix(infix.size());
+  return fmt::format("{}{}", stem, extension);
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail(ErrorCode::kIo, "cannot create {}: {}", folder.string(), error.message());
+}
+
+void print_failure(const BatchOutcome& outcome) {
+  print_error(fmt::format("failed: {}: {}", outcome.input, outcome.error));
+}
+
+class Batch {
+ public:
+  Batch(const Invocation& invocation, const Route& route)
+      : invocation_(invocation),
+        route_(route),
+        folder_(output_path(invocation)),
+        format_(batch_format(invocation)),
+        record_(folder_, invocation.output.sync),
+        progress_(invocation.quiet || invocation.dry_run, [this] { return total_bytes_.load(); }) {}
+
+  int run() {
+    if (is_stream(folder_)) fail(ErrorCode::kInvalidRequest, "batch writes into a folder");
+    make_target(invocation_, folder_, format_);
+    std::vector<BatchItem> all_shards = list_stacks(invocation_, route_, stacks_in_flight());
+    refuse_clashes(all_shards);
+    items_ = take_shard(std::move(all_shards), invocation_.batch.shard);
+    for (const BatchItem& item : items_) {
+      total_bytes_ += item.bytes;
+      outcomes_.push_back({.input = item.input,
+                           .output = item.stem.empty() ? "" : (folder_ / name_for(item)).string()});
+    }
+    if (invocation_.batch.resume) record_.load();
+    if (!invocation_.dry_run) make_folder(folder_);
+    catch_interrupts();
+    for_each_index(items_.size(), stacks_in_flight(),
+                   [&](std::size_t index) { process(items_[index], outcomes_[index]); });
+    return report();
+  }
+
+ private:
+  std::string name_for(const BatchItem& item) const { return output_name(item.stem, format_); }
+
+  /// Enough to keep every core busy while some stacks are being opened or finished.
+  int stacks_in_flight() const {
+    constexpr int kMostEmbedded = 32;
+    constexpr int kMostOnDaemon = 8;
+    constexpr std::int64_t kBytesPerStack = 16 << 20;
+    if (invocation_.batch.jobs > 0) return invocation_.batch.jobs;
+    const std::int64_t wanted = std::min<std::int64_t>(
+        {2 * invocation_.output.threads, invocation_.uses_server ? kMostOnDaemon : kMostEmbedded,
+         invocation_.output.memory_bytes / kBytesPerStack});
+    return std::max(static_cast<int>(wanted), 1);
+  }
+
+  void refuse_clashes(std::span<const BatchItem> items) const {
+    ProtectedFiles inputs(route_);
+    // A folder that is yet to be made holds no input.
+    const bool folder_exists = std::filesystem::exists(folder_);
+    for (const BatchItem& item : items) {
+      if (folder_exists) inputs.add(item.files);
+    }
+    std::unordered_map<std::string, const BatchItem*> owners;
+    for (const BatchItem& item : items) {
+      if (item.stem.empty()) continue;
+      const std::string output = folder_ / name_for(item);
+      if (const auto [owner, is_new] = owners.emplace(output, &item); !is_new) {
+        fail(ErrorCode::kInvalidRequest, "{} and {} would both be written to {}",
+             owner->second->input, item.input, output);
+      }
+      if (folder_exists) inputs.check(output);
+    }
+  }
+
+  void process(const BatchItem& item, BatchOutcome& outcome) {
+    if (stopped_ || is_interrupted()) return;
+    std::int64_t counted_bytes = 0;
+    const auto advance = [&](double share) {
+      const auto bytes = static_cast<std::int64_t>(share * static_cast<double>(item.bytes));
+      const std::int64_t done = done_bytes_ += bytes - std::exchange(counted_bytes, bytes);
+      progress_.update(static_cast<double>(done) / static_cast<double>(total_bytes_ + 1),
+                       fmt::format("{}/{} stacks", done_stacks_.load(), items_.size()));
+    };
+    try {
+      convert(item, outcome, {check_interrupted, advance});
+    } catch (const std::exception& failure) {
+      if (is_interrupted()) return;
+      outcome.status = Status::kFailed;
+      outcome.error = failure.what();
+      // The summary of a long batch may be hours away, or never come.
+      if (progress_.seconds() > kLongBatchSeconds) print_failure(outcome);
+      if (ends_the_batch(failure)) stopped_ = true;
+    }
+    if (outcome.status != Status::kConverted) {
+      if (!invocation_.dry_run && !item.stem.empty()) StagedOutput::clear_leftovers(outcome.output);
+      // It took no time, so it must not count towards the rate.
+      done_bytes_ -= counted_bytes;
+      total_bytes_ -= item.bytes;
+    }
+    ++done_stacks_;
+    if (outcome.status == Status::kConverted) advance(1);
+    if (!outcome.summary) return;
+    for (const std::string& warning : outcome.summary->warnings) {
+      print_warnings(std::array{fmt::format("{}: {}", item.input, warning)});
+    }
+  }
+
+  void convert(const BatchItem& item, BatchOutcome& outcome, const CallOptions& call) {
+    if (!item.error.empty()) throw Error(ErrorCode::kNotFound, item.error);
+    Target target = make_target(invocation_, outcome.output, format_of_path(outcome.output));
+    const std::unique_ptr<Stack> stack = route_.open({item.input}, std::ssize(items_));
+    const std::string name = name_for(item);
+    const std::string recipe = recipe_of(invocation_, stack->info(), route_.references());
+    const BatchRecord::State state = record_.state_of(name, recipe);
+    if (state == BatchRecord::State::kUpToDate) {
+      outcome.status = Status::kSkipped;
+      return;
+    }
+    target.output.overwrite |= state == BatchRecord::State::kStale;
+    refuse_existing(target.output);
+    if (invocation_.dry_run) {
+      outcome.summary = stack->describe_output(target.request, target.output);
+      outcome.status = Status::kPlanned;
+      return;
+    }
+    if (name.find('/') != std::string::npos) make_folder((folder_ / name).parent_path());
+    target.output.memory_bytes /= std::min<std::int64_t>(stacks_in_flight(), std::ssize(items_));
+    target.output.before_commit = [&](const std::string& path) { record_.add(name, recipe, path); };
+    outcome.summary = stack->write(target.request, target.output, call);
+    outcome.status = Status::kConverted;
+  }
+
+  int report() const {
+    std::int64_t bytes = 0;
+    for (const BatchOutcome& outcome : outcomes_) {
+      if (outcome.summary) bytes += size_of(outcome.summary->result);
+      if (outcome.status == Status::kFailed) {
+        print_failure(outcome);
+      } else if (outcome.status == Status::kPlanned && outcome.summary && !invocation_.json) {
+        print_line(fmt::format("{} -> {}: {}", outcome.input, outcome.output,
+                               format_result(outcome.summary->result)));
+      }
+    }
+    if (invocation_.json) print_document(batch_json(outcomes_, progress_.seconds()));
+    const bool dry = invocation_.dry_run;
+    const std::int64_t failed = count_of(outcomes_, Status::kFailed);
+    const std::int64_t left = count_of(outcomes_, Status::kNotStarted);
+    const std::string summary = fmt::format(
+        "{} {} ({}), {} up to date, {} failed{}, in {:.1f} s",
+        count_of(outcomes_, dry ? Status::kPlanned : Status::kConverted),
+        dry ? "to convert" : "converted", format_bytes(bytes),
+        count_of(outcomes_, Status::kSkipped), failed,
+        left > 0 ? fmt::format(", {} not done (use --resume)", left) : "", progress_.seconds());
+    if (!invocation_.quiet || failed + left > 0) print_note(summary);
+    return failed + left > 0 ? 1 : 0;
+  }
+
+  const Invocation& invocation_;
+  const Route& route_;
+  std::filesystem::path folder_;
+  const Format& format_;
+  BatchRecord record_;
+  Progress progress_;
+  std::vector<BatchItem> items_;
+  std::vector<BatchOutcome> outcomes_;
+  std::atomic<std::int64_t> total_bytes_ = 0;
+  std::atomic<std::int64_t> done_bytes_ = 0;
+  std::atomic<std::int64_t> done_stacks_ = 0;
+  std::atomic<bool> stopped_ = false;
+};
+
+}  // namespace
+
+int run_batch(const Invocation& invocation, const Route& route) {
+  return Batch(invocation, route).run();
+}
+
+}  // namespace restride::cli

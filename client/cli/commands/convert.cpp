@@ -1,0 +1,59 @@
+#include "base/fail.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/target.h"
+#include "client/cli/terminal/console.h"
+#include "client/cli/terminal/interrupt.h"
+#include "client/cli/terminal/json_report.h"
+#include "client/cli/terminal/progress.h"
+#include "formats/staged_output.h"
+
+namespace restride::cli {
+namespace {
+
+const Format& convert_format(const Invocation& invocation) {
+  const std::string& path = invocation.output.path;
+  if (invocation.output.format != nullptr) return variant_for_path(*invocation.output.format, path);
+  const bool has_extension = path.find('.') != std::string::npos;
+  return is_stream(path) && !has_extension ? format_named("npy") : format_of_path(path);
+}
+
+Summary write_with_progress(Stack& stack, const Target& target, bool quiet) {
+  // A stream has nothing to clean up, and its write may block for ever.
+  if (!is_stream(target.output.path)) catch_interrupts();
+  std::int64_t total_bytes = 0;
+  Progress progress(quiet, [&] {
+    if (total_bytes == 0) total_bytes = size_of(stack.describe(target.request).result);
+    return total_bytes;
+  });
+  Summary summary = stack.write(target.request, target.output,
+                                {check_interrupted, [&](double share) { progress.update(share); }});
+  if (progress.wants_closing_line()) {
+    print_note(fmt::format("{}: {}, in {:.2f} s on {}", target.output.path,
+                           format_result(summary.result), progress.seconds(), summary.backend));
+  }
+  return summary;
+}
+
+}  // namespace
+
+int run_convert(const Invocation& invocation, const Route& route) {
+  const std::string& path = output_path(invocation);
+  if (invocation.json && (path == kStandardOutput || path == "/dev/stdout")) {
+    fail(ErrorCode::kInvalidRequest, "--json and -o {} both need standard output", path);
+  }
+  const Target target = make_target(invocation, path, convert_format(invocation));
+  const std::unique_ptr<Stack> stack = route.open(invocation.inputs);
+  check_output(target.output, *stack, route);
+  const Summary summary = invocation.dry_run
+                              ? stack->describe_output(target.request, target.output)
+                              : write_with_progress(*stack, target, invocation.quiet);
+  print_warnings(summary.warnings);
+  if (invocation.json) {
+    print_document(conversion_json(path, summary));
+  } else if (invocation.dry_run) {
+    print_line(fmt::format("would write {}: {}", path, format_result(summary.result)));
+  }
+  return 0;
+}
+
+}  // namespace restride::cli

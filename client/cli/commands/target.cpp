@@ -1,0 +1,81 @@
+#include "client/cli/commands/target.h"
+
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "formats/staged_output.h"
+#include "plan/job.h"
+
+namespace restride::cli {
+
+const std::string& output_path(const Invocation& invocation) {
+  if (invocation.output.path.empty()) fail(ErrorCode::kInvalidRequest, "-o PATH is required");
+  return invocation.output.path;
+}
+
+Target make_target(const Invocation& invocation, const std::string& path, const Format& format) {
+  Target target{invocation.request, invocation.output};
+  target.output.path = path;
+  target.output.format = &format;
+  target.request.default_order = format.default_order;
+  target.request.layout = invocation.layout.value_or(format.default_layout);
+  check_format(target.output, target.request);
+  check_request(target.request);
+  return target;
+}
+
+ProtectedFiles::ProtectedFiles(const Route& route) : inputs_(route.files()) {
+  for (const StackInfo& reference : route.references()) add(reference.files);
+}
+
+void ProtectedFiles::add(std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    const FileStatus status = inputs_.status(path);
+    if (status.kind != FileStatus::Kind::kFile) continue;
+    identities_.emplace(status.inode, status.size, status.modified_ns);
+  }
+}
+
+void ProtectedFiles::check(const std::string& output) const {
+  const FileStatus status = local_store()->status(output);
+  if (identities_.contains({status.inode, status.size, status.modified_ns})) {
+    fail(ErrorCode::kAlreadyExists, "{} is an input, and an input is never overwritten", output);
+  }
+  if (status.kind != FileStatus::Kind::kFolder) return;
+  for (const auto& entry : std::filesystem::directory_iterator(output)) {
+    if (!entry.is_symlink()) check(entry.path());
+  }
+}
+
+void check_output(const OutputOptions& output, Stack& stack, const Route& route) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(output.path, ignored) || is_stream(output.path)) return;
+  ProtectedFiles inputs(route);
+  inputs.add(stack.info().files);
+  inputs.check(output.path);
+  refuse_existing(output);
+}
+
+std::int64_t size_of(const ResultInfo& result) {
+  std::int64_t bytes = 0;
+  for (const ArrayInfo& array : result.arrays) {
+    if (array.byte_count == kUnknownExtent) {
+      return checked_product(volume(result.shape), size_of(array.dtype));
+    }
+    bytes += array.byte_count;
+  }
+  return bytes;
+}
+
+std::string format_result(const ResultInfo& result) {
+  const ArrayInfo& first = result.arrays.at(0);
+  std::string shape = format_axes(result.axes, result.shape);
+  if (result.shape.empty()) shape = "scalar";
+  if (result.pack == Packing::kRagged) shape = format_shape(result.shape) + " ragged items";
+  if (result.pack == Packing::kCsr) shape = "CSR (" + format_shape(result.shape) + ")";
+  return fmt::format("{} {}, {}{}", name_of(first.dtype), shape, format_bytes(size_of(result)),
+                     first.byte_count == kUnknownExtent ? " if dense" : "");
+}
+
+}  // namespace restride::cli

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <span>
+#include <string>
+#include <tuple>
+
+#include "client/cli/arguments/invocation.h"
+#include "client/cli/routes/route.h"
+#include "formats/format.h"
+
+namespace restride::cli {
+
+/// One output, and the request that suits its format.
+struct Target {
+  Request request;
+  OutputOptions output;
+};
+
+/// The value of -o. Throws kInvalidRequest without one.
+const std::string& output_path(const Invocation& invocation);
+
+/// Throws kInvalidRequest for options that can never work.
+Target make_target(const Invocation& invocation, const std::string& path, const Format& format);
+
+/// Inputs, which must not be replaced under whatever name or link. Inode, size and time tell a
+/// file, since a daemon may reach the same one by another path or mount.
+class ProtectedFiles {
+ public:
+  /// Starts with the dark and the flat.
+  explicit ProtectedFiles(const Route& route);
+  void add(std::span<const std::string> paths);
+  /// Throws kAlreadyExists if the output is one of them, or a folder that holds one.
+  void check(const std::string& output) const;
+
+ private:
+  const Store& inputs_;
+  std::set<std::tuple<std::uint64_t, std::int64_t, std::int64_t>> identities_;
+};
+
+/// Throws kAlreadyExists if the output exists and is to be kept, or is one of the inputs.
+void check_output(const OutputOptions& output, Stack& stack, const Route& route);
+
+/// The bytes of a result's arrays. A CSR counts as dense until its length is known.
+std::int64_t size_of(const ResultInfo& result);
+
+/// "uint16 IYX (5 x 23 x 37), 8.3 KiB".
+std::string format_result(const ResultInfo& result);
+
+}  // namespace restride::cli

@@ -1,0 +1,64 @@
+#include <strings.h>
+
+#include <filesystem>
+
+#include "array/summary.h"
+#include "base/fail.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/target.h"
+#include "client/cli/preview/contact_sheet.h"
+#include "client/cli/terminal/console.h"
+#include "client/cli/terminal/interrupt.h"
+#include "client/cli/terminal/json_report.h"
+#include "formats/staged_output.h"
+#include "plan/job.h"
+
+namespace restride::cli {
+namespace {
+
+std::string title_for(const std::vector<std::string>& inputs, const ResultInfo& result) {
+  const std::filesystem::path path = inputs.at(0);
+  const std::string name = path.has_filename() ? path.filename() : path.parent_path().filename();
+  return fmt::format("{}{}: {}", name, inputs.size() > 1 ? ", ..." : "", format_result(result));
+}
+
+}  // namespace
+
+int run_preview(const Invocation& invocation, const Route& route) {
+  const std::filesystem::path path = output_path(invocation);
+  if (::strcasecmp(path.extension().c_str(), ".png") != 0 || is_stream(path)) {
+    fail(ErrorCode::kInvalidRequest, "a preview is a PNG file, so -o must name a .png");
+  }
+  const Request& request = invocation.request;
+  check_request(request);
+  const std::unique_ptr<Stack> stack = route.open(invocation.inputs);
+  check_output(invocation.output, *stack, route);
+  Summary summary = stack->describe(request);
+  const Summary unselected = stack->describe({.read = request.read, .axes = request.axes});
+  const FramePicks picks =
+      pick_frames(request, unselected.result, summary.result, invocation.preview_frames);
+
+  catch_interrupts();
+  StagedOutput output(invocation.output);
+  Thumbnails thumbnails(picks, 2 * tile_side(picks));
+  for (const FramePicks::Fetch& fetch : picks.fetches) {
+    thumbnails.expect(fetch.frames);
+    const Summary fetched = stack->read(fetch.request, thumbnails, {check_interrupted});
+    summary.backend = fetched.backend;
+    summary.seconds += fetched.seconds;
+    summary.bytes_read += fetched.bytes_read;
+    summary.clipped_values += fetched.clipped_values;
+    summary.nan_values += fetched.nan_values;
+  }
+  if (const std::string warning = narrowing_warning(summary); !warning.empty()) {
+    summary.warnings.push_back("in the frames shown, " + warning);
+  }
+  output.file().write_at(
+      0, draw_contact_sheet(picks, thumbnails, title_for(invocation.inputs, summary.result)));
+  output.commit();
+  print_warnings(summary.warnings);
+  if (invocation.json) print_document(preview_json(path, summary, picks.labels));
+  return 0;
+}
+
+}  // namespace restride::cli

@@ -1,0 +1,111 @@
+#include "client/cli/preview/thumbnails.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <opencv2/core.hpp>
+
+#include "base/box.h"
+
+namespace restride::cli {
+namespace {
+
+constexpr std::int64_t kWantedSamples = 200'000;
+
+template <typename Element>
+void widen_as(const std::byte* bytes, std::span<double> values) {
+  for (double& value : values) {
+    Element element;
+    std::memcpy(static_cast<void*>(&element), bytes, sizeof element);
+    value = static_cast<double>(element);
+    bytes += sizeof element;
+  }
+}
+
+/// In the order of DType.
+constexpr std::array kWideners{
+    widen_as<std::uint8_t>,  widen_as<std::int8_t>,   widen_as<std::uint16_t>,
+    widen_as<std::int16_t>,  widen_as<std::uint32_t>, widen_as<std::int32_t>,
+    widen_as<std::uint64_t>, widen_as<std::int64_t>,  widen_as<cv::float16_t>,
+    widen_as<float>,         widen_as<double>};
+
+/// Shares no factor with a row's length, so that every column and colour is sampled.
+std::int64_t sample_step(const FramePicks& picks) {
+  const std::int64_t row = picks.columns * picks.channels;
+  std::int64_t step = ceil_div(std::ssize(picks.labels) * picks.rows * row, kWantedSamples);
+  while (std::gcd(step, row) != 1) ++step;
+  return step;
+}
+
+}  // namespace
+
+Thumbnails::Thumbnails(const FramePicks& picks, std::int64_t longest_side)
+    : picks_(picks),
+      row_factor_(ceil_div(picks.rows, longest_side)),
+      column_factor_(ceil_div(picks.columns, longest_side)),
+      rows_(ceil_div(picks.rows, row_factor_)),
+      columns_(ceil_div(picks.columns, column_factor_)),
+      colours_(std::min<std::int64_t>(picks.channels, 3)),
+      sample_step_(sample_step(picks)),
+      cells_(picks.labels.size(), std::vector<Cell>(rows_ * columns_ * colours_)) {}
+
+void Thumbnails::begin(const ResultInfo& result) {
+  dtype_ = result.arrays.at(0).dtype;
+  received_ = 0;
+}
+
+void Thumbnails::receive(std::size_t, std::int64_t, std::span<const std::byte> bytes) {
+  constexpr std::size_t kPieceBytes = 16 << 10;
+  const std::int64_t size = size_of(dtype_);
+  std::vector<double> values;
+  while (!bytes.empty()) {
+    const std::span piece = bytes.first(std::min(bytes.size(), kPieceBytes));
+    bytes = bytes.subspan(piece.size());
+    pending_.insert(pending_.end(), piece.begin(), piece.end());
+    values.resize(pending_.size() / size);
+    kWideners.at(static_cast<std::size_t>(dtype_))(pending_.data(), values);
+    pending_.erase(pending_.begin(), pending_.begin() + std::ssize(values) * size);
+    add_values(values);
+  }
+}
+
+void Thumbnails::add_values(std::span<const double> values) {
+  const std::int64_t channels = picks_.channels;
+  for (std::int64_t at = round_up(received_, sample_step_) - received_; at < std::ssize(values);
+       at += sample_step_) {
+    const bool is_alpha = (received_ + at) % channels >= colours_;
+    if (std::isfinite(values[at]) && !is_alpha) samples_.push_back(values[at]);
+  }
+  // One thumbnail pixel's share of a row at a time.
+  const std::int64_t row_length = picks_.columns * channels;
+  const std::int64_t cell_length = column_factor_ * channels;
+  while (!values.empty()) {
+    const std::int64_t row = received_ / row_length;
+    const std::int64_t in_row = received_ % row_length;
+    const std::int64_t count =
+        std::min({cell_length - in_row % cell_length, row_length - in_row, std::ssize(values)});
+    const std::int64_t pixel = row % picks_.rows / row_factor_ * columns_ + in_row / cell_length;
+    Cell* const cell = &cells_[frames_[row / picks_.rows]][pixel * colours_];
+    std::int64_t channel = in_row % channels;
+    for (const double value : values.first(count)) {
+      if (channel < colours_ && std::isfinite(value)) {
+        cell[channel].sum += value;
+        ++cell[channel].count;
+      }
+      if (++channel == channels) channel = 0;
+    }
+    values = values.subspan(count);
+    received_ += count;
+  }
+}
+
+std::vector<double> Thumbnails::means(std::size_t frame) const {
+  std::vector<double> means(cells_[frame].size());
+  std::ranges::transform(cells_[frame], means.begin(), [](const Cell& cell) {
+    return cell.count > 0 ? cell.sum / static_cast<double>(cell.count) : NAN;
+  });
+  return means;
+}
+
+}  // namespace restride::cli

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "client/cli/preview/frame_picks.h"
+#include "restride/receiver.h"
+
+namespace restride::cli {
+
+/// Shrinks frames of any size by averaging as their bytes arrive, and samples their values.
+/// Values that are not finite count for nothing.
+class Thumbnails final : public Receiver {
+ public:
+  /// No thumbnail has more than `longest_side` rows or columns.
+  Thumbnails(const FramePicks& picks, std::int64_t longest_side);
+
+  /// The frames that the next result holds. They outlive it.
+  void expect(std::span<const std::size_t> frames) { frames_ = frames; }
+
+  void begin(const ResultInfo& result) override;
+  void receive(std::size_t array, std::int64_t offset, std::span<const std::byte> bytes) override;
+  void finish(const Summary&) override {}
+
+  std::int64_t rows() const { return rows_; }
+  std::int64_t columns() const { return columns_; }
+  /// 1, or 3 for red, green and blue.
+  std::int64_t colours() const { return colours_; }
+  /// `rows` x `columns` x `colours` of them, NaN where there was no value.
+  std::vector<double> means(std::size_t frame) const;
+  /// Single values from all over the frames.
+  const std::vector<double>& samples() const { return samples_; }
+
+ private:
+  struct Cell {
+    double sum = 0;
+    std::int64_t count = 0;
+  };
+
+  void add_values(std::span<const double> values);
+
+  const FramePicks& picks_;
+  std::int64_t row_factor_;
+  std::int64_t column_factor_;
+  std::int64_t rows_;
+  std::int64_t columns_;
+  std::int64_t colours_;
+  std::int64_t sample_step_;
+  std::vector<std::vector<Cell>> cells_;
+  std::vector<double> samples_;
+
+  std::span<const std::size_t> frames_;
+  DType dtype_ = DType::kUint16;
+  /// Elements of the current result so far, and the bytes of the next.
+  std::int64_t received_ = 0;
+  std::vector<std::byte> pending_;
+};
+
+}  // namespace restride::cli

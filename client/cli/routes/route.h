@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/cli/arguments/invocation.h"
+#include "store/store.h"
+
+namespace restride::cli {
+
+/// A stack with its dark and flat, wherever they are.
+class Stack {
+ public:
+  virtual ~Stack() = default;
+  virtual const StackInfo& info() = 0;
+  /// What the request would give, reading no pixel.
+  virtual Summary describe(const Request& request) = 0;
+  /// The same, refusing a result that the output's format cannot hold.
+  Summary describe_output(const Request& request, const OutputOptions& output);
+  virtual Summary write(const Request& request, const OutputOptions& output,
+                        const CallOptions& call) = 0;
+  virtual Summary read(const Request& request, Receiver& receiver, const CallOptions& call) = 0;
+};
+
+/// Where the work runs: in this process, or on a daemon with uploaded files or its own. Nothing is
+/// started or opened until it is needed. Thread-safe.
+class Route {
+ public:
+  virtual ~Route() = default;
+  /// `similar_stacks` is how many like this one the command converts.
+  virtual std::unique_ptr<Stack> open(const std::vector<std::string>& inputs,
+                                      std::int64_t similar_stacks = 1) const = 0;
+  /// The dark and the flat. One that is not given is empty.
+  virtual const std::vector<StackInfo>& references() const = 0;
+  /// Where the inputs are.
+  virtual const Store& files() const = 0;
+  /// The files of the multi-file OME set that a file belongs to, in order, or else just that file.
+  virtual std::vector<std::string> files_of(const std::string& path) const = 0;
+};
+
+/// The invocation outlives the route.
+std::unique_ptr<Route> make_route(const Invocation& invocation);
+
+}  // namespace restride::cli

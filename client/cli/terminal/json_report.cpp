@@ -1,0 +1,109 @@
+#include "client/cli/terminal/json_report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "client/cli/commands/target.h"
+
+namespace restride::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& document) {
+  return document.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+Json pixel_size_fields(const std::vector<PixelSize>& pixel_sizes) {
+  Json by_axis = Json::object();
+  for (const auto& [axis, size, unit] : pixel_sizes) {
+    by_axis[std::string(1, axis)] = {{"size", size}, {"unit", unit}};
+  }
+  return by_axis;
+}
+
+Json series_fields(const SeriesInfo& series) {
+  return {{"shape", series.shape},
+          {"dtype", name_of(series.dtype)},
+          {"axes", series.axes},
+          {"name", series.name},
+          {"bit_depth", series.bit_depth},
+          {"compression", series.compression},
+          {"orientation", series.orientation},
+          {"min_is_white", series.min_is_white},
+          {"pixel_sizes", pixel_size_fields(series.pixel_sizes)}};
+}
+
+Json summary_fields(const std::string& output, const Summary& summary) {
+  const ResultInfo& result = summary.result;
+  const ArrayInfo& first = result.arrays.at(0);
+  Json arrays = Json::array();
+  for (const ArrayInfo& array : result.arrays) {
+    arrays.push_back({{"name", array.name},
+                      {"shape", array.shape},
+                      {"dtype", name_of(array.dtype)},
+                      {"bytes", array.byte_count}});
+  }
+  return {{"output", output},
+          {"shape", result.shape},
+          {"dtype", name_of(first.dtype)},
+          {"axes", result.axes},
+          {"strides", first.strides},
+          {"pixel_sizes", pixel_size_fields(first.pixel_sizes)},
+          {"bytes", size_of(result)},
+          {"arrays", std::move(arrays)},
+          {"backend", summary.backend},
+          {"seconds", summary.seconds},
+          {"bytes_read", summary.bytes_read},
+          {"clipped_values", summary.clipped_values},
+          {"nan_values", summary.nan_values},
+          {"warnings", summary.warnings}};
+}
+
+}  // namespace
+
+std::string stack_json(const StackInfo& stack, std::size_t chosen) {
+  Json document = series_fields(stack.series.at(chosen));
+  document["dialect"] = stack.dialect;
+  for (const SeriesInfo& series : stack.series) document["series"].push_back(series_fields(series));
+  document["files"] = stack.files;
+  document["warnings"] = stack.warnings;
+  return dump(document);
+}
+
+std::string conversion_json(const std::string& output, const Summary& summary) {
+  return dump(summary_fields(output, summary));
+}
+
+std::string preview_json(const std::string& output, const Summary& summary,
+                         const std::vector<std::string>& frames) {
+  Json document = summary_fields(output, summary);
+  document["frames"] = frames;
+  return dump(document);
+}
+
+std::string batch_json(std::span<const BatchOutcome> outcomes, double seconds) {
+  using enum BatchOutcome::Status;
+  constexpr std::array kNames{std::pair{kConverted, "converted"}, std::pair{kSkipped, "skipped"},
+                              std::pair{kPlanned, "planned"}, std::pair{kFailed, "failed"},
+                              std::pair{kNotStarted, "not_started"}};
+  Json document;
+  for (const auto& [status, name] : kNames) document[name] = count_of(outcomes, status);
+  document["seconds"] = seconds;
+  Json& files = document["files"] = Json::array();
+  for (const BatchOutcome& outcome : outcomes) {
+    Json file = {{"input", outcome.input}, {"output", outcome.output}};
+    for (const auto& [status, name] : kNames) {
+      if (status == outcome.status) file["status"] = name;
+    }
+    if (outcome.status == kFailed) file["error"] = outcome.error;
+    if (outcome.summary) file.update(summary_fields(outcome.output, *outcome.summary));
+    files.push_back(std::move(file));
+  }
+  return dump(document);
+}
+
+std::string health_json(const std::string& address, bool serving) {
+  return dump({{"address", address}, {"status", serving ? "SERVING" : "NOT_SERVING"}});
+}
+
+}  // namespace restride::cli

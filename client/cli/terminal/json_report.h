@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "client/cli/batch/batch_outcome.h"
+#include "restride/info.h"
+
+// What --json prints. Bytes that are not UTF-8 become U+FFFD.
+namespace restride::cli {
+
+/// With the fields of series `chosen` at the top level.
+std::string stack_json(const StackInfo& stack, std::size_t chosen);
+std::string conversion_json(const std::string& output, const Summary& summary);
+std::string preview_json(const std::string& output, const Summary& summary,
+                         const std::vector<std::string>& frames);
+std::string batch_json(std::span<const BatchOutcome> outcomes, double seconds);
+std::string health_json(const std::string& address, bool serving);
+
+}  // namespace restride::cli

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "array/sink.h"
+#include "formats/output_options.h"
+#include "restride/receiver.h"
+#include "restride/request.h"
+
+namespace restride {
+
+/// One row of the table of output formats.
+struct Format {
+  /// The options that only some formats take, and what only some can do.
+  enum Feature : unsigned {
+    kName = 1U << 0,
+    kMatVersion = 1U << 1,
+    kCompression = 1U << 2,
+    kChunks = 1U << 3,
+    kRowAlign = 1U << 4,
+    kSeveralArrays = 1U << 5,  ///< Ragged and CSR results.
+    kStream = 1U << 6,         ///< Standard output, pipes and devices.
+    kEitherLayout = 1U << 7,   ///< Otherwise it has only its default.
+  };
+
+  std::string_view name;
+  /// Lower case. Batch outputs get the first.
+  std::array<std::string_view, 2> extensions;
+  unsigned features = 0;
+  DefaultOrder default_order = DefaultOrder::kStored;
+  Layout default_layout = Layout::kRowMajor;
+  /// A writer takes either byte ranges or boxes. Where there are both, `make_sink` gives null for
+  /// the options that `make_receiver` serves. A writer touches no file before `begin`.
+  std::unique_ptr<Receiver> (*make_receiver)(const OutputOptions&) = nullptr;
+  std::unique_ptr<Sink> (*make_sink)(const OutputOptions&) = nullptr;
+  /// These throw kInvalidRequest for what the writer would refuse.
+  void (*check_options)(const OutputOptions&) = nullptr;
+  void (*check_array)(const OutputOptions&, const ArrayInfo&) = nullptr;
+
+  bool has(Feature feature) const { return (features & feature) != 0; }
+};
+
+std::span<const Format> formats();
+
+/// Both throw kInvalidRequest, listing what is known. The longest matching extension wins.
+const Format& format_named(std::string_view name);
+const Format& format_of_path(std::string_view path);
+
+/// `named`, or the variant of it that the path's extension asks for: ome.zarr for zarr.
+const Format& variant_for_path(const Format& named, std::string_view path);
+
+/// Throws kInvalidRequest if the format cannot hold the result or has no use for an option.
+void check_format(const OutputOptions& output, const Request& request);
+
+/// The writer of `output.format`, for an engine in this process.
+std::shared_ptr<Sink> open_sink(const OutputOptions& output);
+
+/// The same for a daemon's stream.
+std::unique_ptr<Receiver> open_receiver(const OutputOptions& output);
+
+}  // namespace restride

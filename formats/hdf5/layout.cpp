@@ -1,0 +1,160 @@
+#include "formats/hdf5/layout.h"
+
+#include <hdf5.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <mutex>
+#include <vector>
+
+#include "array/sink.h"
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace restride {
+namespace {
+
+/// One file's calls to the library, which is not thread-safe.
+class Hdf5Session {
+ public:
+  explicit Hdf5Session(std::string name) : name_(std::move(name)) {
+    // Its clean-up at exit can crash after a failed write.
+    H5dont_atexit();
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    errno = 0;
+  }
+  Hdf5Session(const Hdf5Session&) = delete;
+  Hdf5Session& operator=(const Hdf5Session&) = delete;
+  ~Hdf5Session() {
+    while (!held_.empty()) release_last();
+  }
+
+  void check(std::int64_t status) const {
+    if (status >= 0) return;
+    if (errno != 0) fail_errno("write", name_);
+    fail(ErrorCode::kIo, "cannot write {}: the HDF5 library failed", name_);
+  }
+
+  /// Closes the object with the session.
+  hid_t hold(hid_t id) {
+    check(id);
+    return held_.emplace_back(id);
+  }
+
+  /// Closing the file is what writes it.
+  void close() {
+    while (!held_.empty()) check(release_last());
+  }
+
+ private:
+  int release_last() {
+    const hid_t id = held_.back();
+    held_.pop_back();
+    return H5Idec_ref(id);
+  }
+
+  static inline std::mutex library_mutex_;
+  std::scoped_lock<std::mutex> lock_{library_mutex_};
+  std::string name_;
+  std::vector<hid_t> held_;
+};
+
+hid_t hdf5_type(Hdf5Session& session, DType dtype) {
+  // In the order of DType. The library has no float16, so it is derived from float32 as in h5py.
+  const std::array types{H5T_STD_U8LE,   H5T_STD_I8LE,   H5T_STD_U16LE, H5T_STD_I16LE,
+                         H5T_STD_U32LE,  H5T_STD_I32LE,  H5T_STD_U64LE, H5T_STD_I64LE,
+                         H5T_IEEE_F32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
+  const hid_t type = session.hold(H5Tcopy(types.at(static_cast<std::size_t>(dtype))));
+  if (dtype == DType::kFloat16) {
+    session.check(H5Tset_fields(type, 15, 10, 5, 0, 10));
+    session.check(H5Tset_size(type, 2));
+    session.check(H5Tset_ebias(type, 15));
+  }
+  return type;
+}
+
+hid_t hdf5_space(Hdf5Session& session, const Dims& shape) {
+  const std::vector<hsize_t> extents(shape.begin(), shape.end());
+  return session.hold(H5Screate_simple(static_cast<int>(shape.size()), extents.data(), nullptr));
+}
+
+void add_attributes(Hdf5Session& session, hid_t dataset, const ArrayInfo& array,
+                    const std::string& matlab_class) {
+  const auto add = [&](const char* name, hid_t type, const Dims& shape, const void* values) {
+    const hid_t space = hdf5_space(session, shape);
+    const hid_t id = session.hold(H5Acreate2(dataset, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    session.check(H5Awrite(id, type, values));
+  };
+  const auto string_type = [&](std::size_t size, H5T_cset_t characters) {
+    const hid_t type = session.hold(H5Tcopy(H5T_C_S1));
+    session.check(H5Tset_size(type, size));
+    session.check(H5Tset_cset(type, characters));
+    return type;
+  };
+  const hid_t text = string_type(H5T_VARIABLE, H5T_CSET_UTF8);
+  const auto add_texts = [&](const char* name, const std::vector<std::string>& texts) {
+    std::vector<const char*> pointers(texts.size());
+    std::ranges::transform(texts, pointers.begin(), [](const auto& one) { return one.c_str(); });
+    add(name, text, {std::ssize(texts)}, pointers.data());
+  };
+
+  const char* const axes = array.axes.c_str();
+  add("axes", text, {}, &axes);
+  std::vector<std::string> labels;
+  std::vector<std::string> units(array.axes.size());
+  std::vector<double> sizes(array.axes.size(), NAN);
+  for (const char axis : array.axes) {
+    const auto pixel = std::ranges::find(array.pixel_sizes, axis, &PixelSize::axis);
+    if (pixel != array.pixel_sizes.end()) {
+      sizes[labels.size()] = pixel->size;
+      units[labels.size()] = printable(pixel->unit);
+    }
+    labels.emplace_back(1, axis);
+  }
+  if (!array.pixel_sizes.empty()) {
+    add("pixel_sizes", H5T_NATIVE_DOUBLE, {std::ssize(sizes)}, sizes.data());
+    add_texts("pixel_units", units);
+  }
+  if (!matlab_class.empty()) {
+    add("MATLAB_class", string_type(matlab_class.size(), H5T_CSET_ASCII), {}, matlab_class.data());
+  } else if (!labels.empty()) {
+    add_texts("DIMENSION_LABELS", labels);
+  }
+}
+
+}  // namespace
+
+std::int64_t lay_out_hdf5(const StagedOutput& output, const ArrayInfo& array,
+                          const Hdf5Dataset& dataset) {
+  const bool is_mat = !dataset.matlab_class.empty();
+  Hdf5Session session(output.file().name());
+  const hid_t file_creation = session.hold(H5Pcreate(H5P_FILE_CREATE));
+  const hid_t access = session.hold(H5Pcreate(H5P_FILE_ACCESS));
+  session.check(is_mat ? H5Pset_userblock(file_creation, 512)
+                       : H5Pset_alignment(access, 64 << 10, 4096));
+  session.check(H5Pset_file_locking(access, false, true));
+  const hid_t file =
+      session.hold(H5Fcreate(output.path().c_str(), H5F_ACC_TRUNC, file_creation, access));
+
+  const hid_t link = session.hold(H5Pcreate(H5P_LINK_CREATE));
+  session.check(H5Pset_create_intermediate_group(link, 1));
+  if (!is_mat) session.check(H5Pset_char_encoding(link, H5T_CSET_UTF8));
+  const hid_t creation = session.hold(H5Pcreate(H5P_DATASET_CREATE));
+  session.check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
+  session.check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
+  session.check(H5Pset_obj_track_times(creation, false));
+  Dims shape = storage_shape(array);
+  // MATLAB reverses the dimensions, so this is a column.
+  if (is_mat && shape.size() < 2) shape = {1, volume(shape)};
+  const hid_t data =
+      session.hold(H5Dcreate2(file, dataset.path.c_str(), hdf5_type(session, array.dtype),
+                              hdf5_space(session, shape), link, creation, H5P_DEFAULT));
+  add_attributes(session, data, array, dataset.matlab_class);
+  const auto offset = static_cast<std::int64_t>(H5Dget_offset(data));
+  session.check(offset);
+  session.close();
+  return offset;
+}
+
+}  // namespace restride

@@ -1,0 +1,96 @@
+#include "formats/json_metadata.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "base/text.h"
+
+namespace restride {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string dump_json(const Json& document, int indent) {
+  return document.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json pixel_sizes_json(const ArrayInfo& array) {
+  Json sizes = Json::object();
+  for (const PixelSize& pixel : array.pixel_sizes) {
+    sizes[std::string{pixel.axis}] = {{"size", pixel.size}, {"unit", printable(pixel.unit)}};
+  }
+  return sizes;
+}
+
+std::string ome_name(char axis) { return {static_cast<char>(axis - 'A' + 'a')}; }
+
+Json dims_json(const Dims& dims) { return std::vector(dims.begin(), dims.end()); }
+
+Json configured(const char* name, Json configuration) {
+  return {{"name", name}, {"configuration", std::move(configuration)}};
+}
+
+}  // namespace
+
+std::string tiff_description(const ArrayInfo& array) {
+  return dump_json({{"shape", array.shape},
+                    {"axes", array.axes},
+                    {"restride", {{"pixel_sizes", pixel_sizes_json(array)}}}},
+                   -1);
+}
+
+std::string zarr_array_json(const ArrayInfo& array, const Dims& chunk, const Dims& shard,
+                            const Compressor& compressor, bool is_ome) {
+  const Json little_endian = configured("bytes", {{"endian", "little"}});
+  Json codecs = Json::array({little_endian});
+  if (compressor.codec() == Compression::kZstd) {
+    codecs.push_back(configured("zstd", {{"level", compressor.level()}, {"checksum", false}}));
+  } else if (compressor.codec() == Compression::kDeflate) {
+    codecs.push_back(configured("gzip", {{"level", compressor.level()}}));
+  }
+  if (!shard.empty()) {
+    const Json index_codecs = Json::array({little_endian, {{"name", "crc32c"}}});
+    codecs = Json::array({configured("sharding_indexed", {{"chunk_shape", dims_json(chunk)},
+                                                          {"codecs", codecs},
+                                                          {"index_codecs", index_codecs},
+                                                          {"index_location", "end"}})});
+  }
+  std::vector<std::string> names;
+  for (const char axis : array.axes) names.push_back(is_ome ? ome_name(axis) : std::string{axis});
+  return dump_json(
+      {{"zarr_format", 3},
+       {"node_type", "array"},
+       {"shape", array.shape},
+       {"data_type", name_of(array.dtype)},
+       {"chunk_grid", configured("regular", {{"chunk_shape", dims_json(shard)}})},
+       {"chunk_key_encoding", configured("default", {{"separator", "/"}})},
+       {"fill_value", 0},
+       {"codecs", codecs},
+       {"dimension_names", names},
+       {"attributes", {{"axes", array.axes}, {"pixel_sizes", pixel_sizes_json(array)}}}},
+      2);
+}
+
+std::string ome_group_json(const ArrayInfo& array, const std::string& level_path) {
+  Json axes = Json::array();
+  std::vector<double> scale;
+  for (const char letter : array.axes) {
+    Json axis{{"name", ome_name(letter)}};
+    if (letter == 'T') axis["type"] = "time";
+    if (letter == 'C' || letter == 'S') axis["type"] = "channel";
+    if (letter == 'Z' || letter == 'Y' || letter == 'X') axis["type"] = "space";
+    const auto pixel = std::ranges::find(array.pixel_sizes, letter, &PixelSize::axis);
+    const bool known = pixel != array.pixel_sizes.end();
+    if (known && !pixel->unit.empty()) axis["unit"] = printable(pixel->unit);
+    scale.push_back(known ? pixel->size : 1);
+    axes.push_back(std::move(axis));
+  }
+  const Json scaling{{"type", "scale"}, {"scale", scale}};
+  const Json level{{"path", level_path}, {"coordinateTransformations", Json::array({scaling})}};
+  const Json image{{"axes", axes}, {"datasets", Json::array({level})}};
+  const Json ome{{"version", "0.5"}, {"multiscales", Json::array({image})}};
+  return dump_json({{"zarr_format", 3}, {"node_type", "group"}, {"attributes", {{"ome", ome}}}}, 2);
+}
+
+}  // namespace restride

@@ -1,0 +1,62 @@
+#include "formats/open_input.h"
+
+#include <algorithm>
+
+#include "base/literal.h"
+#include "formats/opening.h"
+
+namespace restride {
+namespace {
+
+/// The content decides, since an uploaded array need not have a name.
+bool starts_as_npy(const FileTable& files) {
+  std::string start(std::min<std::int64_t>(files.size(0), kNpyMagic.size()), '\0');
+  files.open(0)->read_at(0, std::as_writable_bytes(std::span(start)));
+  return start == kNpyMagic;
+}
+
+Dataset open_by_format(Opening& opening, bool is_reference) {
+  const std::string& first = opening.inputs.files[0];
+  const auto is_npy = [&] {
+    return starts_as_npy(*opening.files) || to_lower(first).ends_with(".npy");
+  };
+  // The dark or flat of a raw dump may be an ordinary file.
+  if (opening.options.raw && !(is_reference && (is_tiff_name(first) || is_npy()))) {
+    return open_raw_files(opening, *opening.options.raw, is_reference);
+  }
+  return is_npy() ? open_npy_files(opening) : open_tiffs(opening);
+}
+
+std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& files,
+                                            const std::vector<std::string>& inputs,
+                                            const ReadOptions& options, const InputLimits& limits,
+                                            bool is_reference) {
+  Opening opening{expand_inputs(*files, inputs, options.keep_order), options, limits,
+                  std::make_shared<FileTable>(files)};
+  opening.files->add(opening.inputs.files[0]);
+  auto dataset = std::make_shared<Dataset>(open_by_format(opening, is_reference));
+  if (dataset->info.files.empty()) dataset->info.files = std::move(opening.inputs.files);
+  dataset->info.warnings = opening.warnings.lines();
+  dataset->info.version = opening.files->version();
+  return dataset;
+}
+
+}  // namespace
+
+std::shared_ptr<const Dataset> open_input(const std::shared_ptr<const Store>& files,
+                                          const std::vector<std::string>& inputs,
+                                          const ReadOptions& options, const InputLimits& limits) {
+  return open_dataset(files, inputs, options, limits, false);
+}
+
+std::shared_ptr<const Dataset> open_reference(const std::shared_ptr<const Store>& files,
+                                              const std::vector<std::string>& inputs,
+                                              const ReadOptions& options,
+                                              const InputLimits& limits) {
+  ReadOptions own = options;
+  own.series.reset();
+  own.join = 0;
+  return open_dataset(files, inputs, own, limits, true);
+}
+
+}  // namespace restride

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "array/source.h"
+#include "restride/request.h"
+#include "store/store.h"
+
+namespace restride {
+
+/// Past these, opening throws kLimitExceeded naming the limit.
+struct InputLimits {
+  /// For one description, XML document or header.
+  std::int64_t max_metadata_bytes = std::int64_t{256} << 20;
+  std::int64_t max_pages = 16'000'000;
+};
+
+/// Indexes files, folders and globs as one input, reading no pixel. The dataset holds every series:
+/// the planner applies `options.series`.
+std::shared_ptr<const Dataset> open_input(const std::shared_ptr<const Store>& files,
+                                          const std::vector<std::string>& inputs,
+                                          const ReadOptions& options,
+                                          const InputLimits& limits = {});
+
+/// The same for a dark or flat input, given the options of the stack that it corrects.
+std::shared_ptr<const Dataset> open_reference(const std::shared_ptr<const Store>& files,
+                                              const std::vector<std::string>& inputs,
+                                              const ReadOptions& options,
+                                              const InputLimits& limits = {});
+
+/// The files of the multi-file OME set that `path` belongs to, in the order used and with any
+/// companion last; otherwise just `path`. It reads only first directories. A file that cannot be
+/// read counts as alone, and files that are missing are left out: opening reports both.
+std::vector<std::string> stack_files(const std::shared_ptr<const Store>& files,
+                                     const std::string& path, const InputLimits& limits = {});
+
+}  // namespace restride

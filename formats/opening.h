@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/open_input.h"
+#include "formats/warnings.h"
+#include "store/file_table.h"
+#include "store/paths.h"
+
+namespace restride {
+
+/// The letters that unlabelled axes take in turn.
+inline constexpr std::string_view kUnlabelledAxes = "IJKLMNOPQR";
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+/// What the reader of each format works with while it opens one input.
+struct Opening {
+  ExpandedInputs inputs;
+  ReadOptions options;
+  InputLimits limits;
+  /// Its file 0 is the first input, opened to tell the format.
+  std::shared_ptr<FileTable> files;
+  Warnings warnings;
+
+  /// Opens `inputs.files[index]` and returns its number in `files`.
+  std::int64_t open(std::size_t index) { return index == 0 ? 0 : files->add(inputs.files[index]); }
+};
+
+/// Throws kLimitExceeded if a piece of a file's metadata is too large.
+void check_metadata_size(std::int64_t bytes, std::string_view path, const InputLimits& limits);
+
+/// Throws kLimitExceeded past the most axes that a stack may have.
+void check_rank(std::size_t rank, std::string_view path);
+
+// Each format's reader fills in the series, the items and the dialect.
+
+Dataset open_tiffs(Opening& opening);
+Dataset open_npy_files(Opening& opening);
+/// With `any_length`, a file may hold any whole number of frames.
+Dataset open_raw_files(Opening& opening, const RawLayout& layout, bool any_length);
+
+}  // namespace restride

@@ -1,0 +1,159 @@
+#include "formats/tiff/dialects/dialect.h"
+
+#include <tiff.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace restride::tiff {
+namespace {
+
+std::string_view spell_out(std::string_view unit) {
+  using Spelling = std::pair<std::string_view, std::string_view>;
+  // The micro sign comes as UTF-8, as the Greek letter, as Latin-1 and as Java's escape.
+  constexpr std::array<Spelling, 28> kSpellings{{
+      {"\xc2\xb5m", "micrometer"},
+      {"\xce\xbcm", "micrometer"},
+      {"\xb5m", "micrometer"},
+      {"\\u00B5m", "micrometer"},
+      {"um", "micrometer"},
+      {"micron", "micrometer"},
+      {"microns", "micrometer"},
+      {"nm", "nanometer"},
+      {"pm", "picometer"},
+      {"mm", "millimeter"},
+      {"cm", "centimeter"},
+      {"m", "meter"},
+      {"in", "inch"},
+      {"inches", "inch"},
+      {"\xc3\x85", "angstrom"},
+      {"\\u00C5", "angstrom"},
+      {"s", "second"},
+      {"sec", "second"},
+      {"seconds", "second"},
+      {"ms", "millisecond"},
+      {"msec", "millisecond"},
+      {"\xc2\xb5s", "microsecond"},
+      {"us", "microsecond"},
+      {"ns", "nanosecond"},
+      {"min", "minute"},
+      {"h", "hour"},
+      {"pixel", ""},
+      {"pixels", ""},
+  }};
+  const auto* found = std::ranges::find(kSpellings, unit, &Spelling::first);
+  return found == kSpellings.end() ? unit.substr(0, 64) : found->second;
+}
+
+}  // namespace
+
+void set_pixel_size(std::vector<PixelSize>& sizes, char axis, double size, std::string_view unit) {
+  if (!std::isfinite(size) || size <= 0) return;
+  std::erase_if(sizes, [&](const PixelSize& known) { return known.axis == axis; });
+  sizes.push_back({axis, size, std::string(spell_out(unit))});
+}
+
+FileStack plain_stack(ScannedFile& file, std::string_view dialect) {
+  FileStack stack{.dialect = dialect, .loose = file.frames};
+  const std::int64_t code = file.reader.integer(file.first, Tag::kResolutionUnit, RESUNIT_INCH);
+  const char* unit = code == RESUNIT_INCH ? "in" : code == RESUNIT_CENTIMETER ? "cm" : "";
+  const double across = file.reader.real(file.first, Tag::kXResolution);
+  const double down = file.reader.real(file.first, Tag::kYResolution);
+  // Writers that know no size give 1.
+  if (across > 0 && down > 0 && (across != 1 || down != 1 || code == RESUNIT_CENTIMETER)) {
+    set_pixel_size(stack.pixel_sizes, 'X', 1 / across, unit);
+    set_pixel_size(stack.pixel_sizes, 'Y', 1 / down, unit);
+  }
+  return stack;
+}
+
+std::int64_t count_frames(const std::vector<std::int64_t>& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 1 || size > Reader::kLargest / count) return -1;
+    count *= size;
+  }
+  return count;
+}
+
+void label_frames(Context& context, const ScannedFile& file, FileStack& stack, std::string axes,
+                  std::vector<std::int64_t> shape) {
+  if (file.damaged) return;
+  const bool uniform = std::ranges::all_of(stack.loose, [&](PageId id) {
+    return context.index.format(id).frame == context.index.format(stack.loose[0]).frame;
+  });
+  if (!uniform || count_frames(shape) != std::ssize(stack.loose)) {
+    context.opening.warnings.add(
+        "{}: its {} metadata gives {} frames, which does not account for its {} pages, so they "
+        "form I",
+        file.path(), stack.dialect, format_axes(axes, shape), stack.loose.size());
+    return;
+  }
+  stack.series.push_back({.axes = std::move(axes),
+                          .shape = std::move(shape),
+                          .pages = std::exchange(stack.loose, {}),
+                          .pixel_sizes = std::exchange(stack.pixel_sizes, {})});
+}
+
+std::vector<PageId> contiguous_frames(Context& context, PageId first, std::int64_t count) {
+  PageIndex& index = context.index;
+  Page page = index.page(first);
+  const std::int64_t frame_bytes = index.format(first).page_bytes();
+  const std::int64_t size = index.files().size(page.file);
+  const std::int64_t whole = std::min(count, (size - page.data) / frame_bytes);
+  if (whole < count) {
+    context.tolerate(
+        Error(ErrorCode::kBadData,
+              fmt::format("{} is truncated: it ends at byte {}, at page {} of the {} "
+                          "that its metadata gives",
+                          index.files().path(page.file), size, page.number + whole, count)));
+  }
+  index.check_room(whole - 1, page.file);
+  std::vector<PageId> frames{first};
+  while (std::ssize(frames) < whole) {
+    page.data += frame_bytes;
+    ++page.number;
+    frames.push_back(index.add(page));
+  }
+  return frames;
+}
+
+void add_undeclared_frames(Context& context, ScannedFile& file, std::int64_t count) {
+  if (count <= std::ssize(file.frames) || (file.page_count > 1 && !file.damaged)) return;
+  const PageId first = file.frames[0];
+  const std::int64_t start = context.index.page(first).data;
+  const std::int64_t frame_bytes = context.index.format(first).page_bytes();
+  std::int64_t expected = start;
+  for (const PageId id : file.frames) {
+    const Page& page = context.index.page(id);
+    if (page.table != Page::Table::kContiguous || page.data != expected) return;
+    expected += frame_bytes;
+  }
+  // A frame saved alone may keep its stack's metadata, and then tags follow its pixels.
+  const auto among_frames = [&](std::int64_t offset) {
+    return offset >= start && (offset - start) / frame_bytes < count;
+  };
+  if (among_frames(file.first.offset) || among_frames(file.first.next)) return;
+  for (const Entry& entry : file.first.entries) {
+    if (entry.position < file.reader.size() && among_frames(entry.position)) return;
+  }
+  file.frames = contiguous_frames(context, first, count);
+  file.damaged |= std::ssize(file.frames) < count;
+}
+
+void add_frames_before_next_directory(Context& context, ScannedFile& file) {
+  // With smaller frames, a whole number of them could be chance.
+  constexpr std::int64_t kSmallestFrame = 256;
+  const std::int64_t frame_bytes = context.index.format(file.frames[0]).page_bytes();
+  const std::int64_t gap = file.first.next - context.index.page(file.frames[0]).data;
+  // A directory starts at an even offset.
+  if (frame_bytes >= kSmallestFrame && gap % frame_bytes <= frame_bytes % 2 &&
+      file.first.find(Tag::kSubDirectories) == nullptr) {
+    add_undeclared_frames(context, file, gap / frame_bytes);
+  }
+}
+
+}  // namespace restride::tiff

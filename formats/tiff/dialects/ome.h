@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/tiff/dialects/dialect.h"
+#include "formats/tiff/dialects/ome_set.h"
+
+namespace restride::tiff {
+
+/// Indexes the rest of a set's files and places their pages. `opened` is the file that led to the
+/// set; null for a companion. Nothing if the set's document does not account for a lone file.
+std::optional<FileStack> read_ome(Context& context, const OmeSet& set, ScannedFile* opened);
+
+}  // namespace restride::tiff

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "formats/tiff/chunk_table.h"
+#include "formats/tiff/page_format.h"
+#include "store/file_table.h"
+
+namespace restride::tiff {
+
+using PageId = std::uint32_t;
+
+struct Page {
+  enum class Table : std::uint8_t {
+    kNone,        ///< The page is cut off or unsupported.
+    kContiguous,  ///< Uncompressed strips, back to back from the offset in `data`.
+    kHeld,        ///< In the index, from the chunk numbered `data`.
+    kInFile,      ///< Read again when needed.
+  };
+
+  std::int64_t directory = 0;
+  std::int64_t data = 0;
+  std::uint32_t file = 0;
+  /// Within its file.
+  std::uint32_t number = 0;
+  std::uint32_t format = 0;
+  Table table = Table::kNone;
+  bool lost = false;
+};
+
+/// The pages of all the files of one input. Const calls are thread-safe.
+class PageIndex {
+ public:
+  PageIndex(std::shared_ptr<const FileTable> files, const InputLimits& limits)
+      : files_(std::move(files)), limits_(limits) {}
+
+  const FileTable& files() const { return *files_; }
+  PageId page_count() const { return static_cast<PageId>(pages_.size()); }
+  const Page& page(PageId id) const { return pages_[id]; }
+  const PageFormat& format(PageId id) const { return *formats_[pages_[id].format].format; }
+  /// The largest chunk among the pages that have this page's format.
+  std::int64_t largest_chunk(PageId id) const { return formats_[pages_[id].format].largest_chunk; }
+  /// Whether any page that has this page's format leaves out a chunk.
+  bool has_sparse_chunks(PageId id) const { return formats_[pages_[id].format].sparse; }
+
+  /// Sets `chunks` to a range of a page's table.
+  void get_chunks(PageId id, std::int64_t first, std::int64_t count,
+                  std::vector<Chunk>& chunks) const;
+
+  /// Throws kLimitExceeded unless there is room for this many more pages.
+  void check_room(std::int64_t pages, std::int64_t file) const;
+
+  PageId add(const Page& page);
+  /// Adds a page with a settled table. One that `differs_from_file` cannot be read again.
+  PageId add(Page page, const PageFormat& format, const std::vector<Chunk>& chunks,
+             bool differs_from_file);
+
+ private:
+  struct KnownFormat {
+    const PageFormat* format = nullptr;
+    std::int64_t largest_chunk = 0;
+    bool sparse = false;
+  };
+
+  std::uint32_t intern(const PageFormat& format);
+
+  std::shared_ptr<const FileTable> files_;
+  InputLimits limits_;
+  std::map<PageFormat, std::uint32_t> format_numbers_;
+  std::vector<KnownFormat> formats_;
+  std::vector<Page> pages_;
+  std::vector<Chunk> chunks_;
+};
+
+}  // namespace restride::tiff

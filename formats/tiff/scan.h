@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/opening.h"
+#include "formats/tiff/page_index.h"
+
+namespace restride::tiff {
+
+/// What the TIFF files of one input share while they are opened.
+struct Context {
+  Opening& opening;
+  PageIndex& index;
+  /// The first damage that --salvage let pass.
+  std::string salvaged;
+
+  /// Throws the error, unless it is damage and the user asked to salvage.
+  void tolerate(const Error& error);
+};
+
+/// One file whose pages are in the index.
+struct ScannedFile {
+  std::int64_t file = 0;
+  Reader reader;
+  Directory first;
+  /// Every directory has a page, so the ids follow the file's own numbering.
+  PageId first_page = 0;
+  std::int64_t page_count = 0;
+  /// The whole, full-size pages.
+  std::vector<PageId> frames;
+  bool damaged = false;
+  /// The first page's.
+  std::string description;
+
+  const std::string& path() const { return reader.path(); }
+};
+
+/// Walks a file's directories. Empty when it is damaged from the start and may be salvaged.
+std::optional<ScannedFile> scan_file(Context& context, std::int64_t file);
+
+}  // namespace restride::tiff

@@ -1,0 +1,196 @@
+#include "plan/items.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace restride {
+namespace {
+
+std::string list_series(const Dataset& dataset) {
+  constexpr std::size_t kShown = 12;
+  const std::vector<SeriesInfo>& all = dataset.info.series;
+  std::string text;
+  for (std::size_t at = 0; at < std::min(all.size(), kShown); ++at) {
+    text += fmt::format("{}{}: {} {}", at == 0 ? "" : "; ", at, name_of(all[at].dtype),
+                        format_axes(all[at].axes, all[at].shape));
+    if (!all[at].name.empty()) text += fmt::format(" '{}'", printable(all[at].name.substr(0, 60)));
+  }
+  if (all.size() > kShown) text += fmt::format("; and {} more", all.size() - kShown);
+  return text;
+}
+
+/// Fixes the leading axes that are still in the result, counting in row-major order.
+void fix_frame(Plan& plan, std::int64_t frame) {
+  for (std::size_t axis = plan.leading_axes(); axis-- > 0;) {
+    const std::int64_t extent = plan.axes[axis].extent();
+    plan.fix(axis, frame % extent);
+    frame /= extent;
+  }
+}
+
+std::int64_t frame_count(const Plan& plan) {
+  std::int64_t frames = 1;
+  for (std::size_t axis = 0; axis < plan.leading_axes(); ++axis) frames *= plan.axes[axis].extent();
+  return frames;
+}
+
+/// The items' shapes and offsets are held in memory, outside the budget.
+void check_item_count(std::int64_t items) {
+  constexpr std::int64_t kMostItems = 16'000'000;
+  if (items > kMostItems) {
+    fail(ErrorCode::kLimitExceeded, "{} items are past the limit of {} for --pack", items,
+         kMostItems);
+  }
+}
+
+}  // namespace
+
+const Source& chosen_series(const Dataset& dataset, std::optional<std::int64_t> series) {
+  const std::int64_t count = std::ssize(dataset.info.series);
+  if (!series && count > 1) {
+    fail(ErrorCode::kAmbiguousInput,
+         "the input holds {} series, so give --series N or --pack ragged|padded ({})", count,
+         list_series(dataset));
+  }
+  if (series.value_or(0) >= count) {
+    fail(ErrorCode::kInvalidRequest, "there is no series {}: the input holds {} ({})",
+         series.value_or(0), count, list_series(dataset));
+  }
+  return *dataset.series[static_cast<std::size_t>(series.value_or(0))];
+}
+
+bool needs_row_major_copy(const Source& source, const Request& request) {
+  return source.storage().column_major && !request.axes.empty() && source.info().shape.size() > 2;
+}
+
+Plan regrouped_plan(const Source& source, const Request& request) {
+  Plan plan = needs_row_major_copy(source, request) ? Plan(source.info(), {}) : Plan(source);
+  if (volume(source.info().shape) == 0) {
+    fail(ErrorCode::kBadData, "the result would be empty: {}", plan.describe_stack());
+  }
+  plan.regroup(request.axes);
+  return plan;
+}
+
+ItemList::ItemList(const Job& job, std::vector<std::string>& warnings) : job_(job) {
+  const Request& request = job.request;
+  const Dataset& stack = *job.stack;
+  const bool whole_files = !stack.items.empty() && stack.items[0].frame == ItemRef::kWholeSeries;
+  if (!request.regions.empty()) {
+    shared_ = regrouped_plan(chosen_series(stack, request.read.series), request);
+    size_ = std::ssize(request.regions);
+  } else if ((request.read.series || stack.info.series.size() == 1) &&
+             (!whole_files || !request.axes.empty())) {
+    list_frames(chosen_series(stack, request.read.series), warnings);
+  } else {
+    list_mixed();
+  }
+}
+
+void ItemList::list_frames(const Source& source, std::vector<std::string>& warnings) {
+  shared_ = regrouped_plan(source, job_.request);
+  shared_->select(job_.request.select);
+  shared_->bin(job_.request.bin, &warnings);
+  size_ = frame_count(*shared_);
+  check_item_count(size_);
+  for (std::size_t axis = 0; axis < shared_->leading_axes(); ++axis) {
+    item_axes_ += shared_->axes[axis].name;
+  }
+}
+
+void ItemList::list_mixed() {
+  const Request& request = job_.request;
+  const Dataset& stack = *job_.stack;
+  if (!request.axes.empty()) {
+    fail(ErrorCode::kInvalidRequest, "--axes needs one series, so give --series N ({})",
+         list_series(stack));
+  }
+  mixed_ = stack.items;
+  for (std::size_t series = 0; stack.items.empty() && series < stack.series.size(); ++series) {
+    const std::int64_t frames = frame_count(Plan(*stack.series[series]));
+    check_item_count(std::ssize(mixed_) + frames);
+    for (std::int64_t frame = 0; frame < frames; ++frame) {
+      mixed_.push_back({static_cast<std::int64_t>(series), frame});
+    }
+  }
+  if (request.read.series) {
+    const SeriesInfo& wanted = chosen_series(stack, request.read.series).info();
+    // The series is a stack of the files that agree with each other.
+    std::erase_if(mixed_, [&](const ItemRef& item) {
+      const SeriesInfo& file = stack.series[static_cast<std::size_t>(item.series)]->info();
+      return item.series != *request.read.series &&
+             (file.dtype != wanted.dtype ||
+              !std::equal(file.shape.begin(), file.shape.end(), wanted.shape.begin() + 1,
+                          wanted.shape.end()) ||
+              item.series < std::ssize(stack.info.series));
+    });
+  }
+
+  // `I` numbers the items, unless they are arrays with an `I` of their own.
+  const bool own_axis = mixed_.at(0).frame == ItemRef::kWholeSeries &&
+                        stack.series[static_cast<std::size_t>(mixed_[0].series)]->info().axes.find(
+                            'I') != std::string::npos;
+  if (!own_axis) item_axes_ += 'I';
+  taken_.count = std::ssize(mixed_);
+  for (const AxisSelection& axis : request.select) {
+    if (own_axis || axis.axis != 'I') {
+      within_.push_back(axis);
+    } else if (!apply_selection(axis, taken_)) {
+      fail(ErrorCode::kInvalidRequest, "the selection along I is empty: there are {} items",
+           mixed_.size());
+    }
+  }
+  size_ = taken_.count;
+}
+
+void ItemList::number_by(std::string_view order) {
+  if (!shared_ || item_axes_.empty()) return;
+  const auto stored = shared_->axes;
+  std::size_t place = 0;
+  for (const char name : order) {
+    const std::size_t axis = item_axes_.find(name);
+    if (axis == std::string::npos) continue;
+    place = item_axes_.find_first_of(order, place);
+    shared_->axes[place++] = stored[axis];
+  }
+}
+
+Plan ItemList::mixed_plan(std::int64_t item, std::vector<std::string>* warnings) const {
+  const ItemRef& chosen = mixed_[static_cast<std::size_t>(taken_.start + item * taken_.step)];
+  Plan plan(*job_.stack->series[static_cast<std::size_t>(chosen.series)]);
+  const bool one_frame = chosen.frame != ItemRef::kWholeSeries;
+  if (one_frame) {
+    for (const AxisSelection& axis : within_) {
+      const PlanAxis* found = plan.find(axis.axis);
+      if (found != nullptr && found < plan.axes.begin() + plan.leading_axes()) {
+        fail(ErrorCode::kInvalidRequest,
+             "the frames of several series are numbered by I, so selecting along {} needs "
+             "--series N ({})",
+             axis.axis, list_series(*job_.stack));
+      }
+    }
+    fix_frame(plan, chosen.frame);
+  }
+  plan.select(within_);
+  plan.bin(job_.request.bin, warnings);
+  if (one_frame) fix_frame(plan, 0);
+  return plan;
+}
+
+Plan ItemList::plan(std::int64_t item, std::vector<std::string>* warnings) const {
+  const Request& request = job_.request;
+  Plan plan = shared_ ? *shared_ : mixed_plan(item, warnings);
+  if (!request.regions.empty()) {
+    plan.select(request.regions[static_cast<std::size_t>(item)]);
+    plan.select(request.select);
+    plan.bin(request.bin, warnings);
+  } else if (shared_) {
+    fix_frame(plan, item);
+  }
+  plan.arrange(order_, DefaultOrder::kStored, Layout::kRowMajor);
+  return plan;
+}
+
+}  // namespace restride

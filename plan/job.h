@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "array/source.h"
+#include "restride/info.h"
+#include "restride/request.h"
+
+namespace restride {
+
+/// A request with its opened inputs.
+struct Job {
+  std::shared_ptr<const Dataset> stack;
+  /// Either may be null.
+  std::shared_ptr<const Dataset> dark;
+  std::shared_ptr<const Dataset> flat;
+  Request request;
+};
+
+/// Refuses options that are wrong for every stack, so that callers can do so before opening any.
+void check_request(const Request& request);
+
+/// What the job would give, reading no pixel. Throws what running it would throw about the request.
+/// The summary has only `result` and the warnings known so far.
+Summary describe(const Job& job);
+
+}  // namespace restride

@@ -1,0 +1,354 @@
+#include "server/calls/handlers.h"
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "proto/conventions.h"
+#include "proto/messages.h"
+#include "proto/wire_text.h"
+#include "server/inputs/roots.h"
+
+namespace restride {
+namespace {
+
+/// Adds its lifetime to a total.
+class Stopwatch {
+ public:
+  explicit Stopwatch(double& seconds) : seconds_(seconds) {}
+  ~Stopwatch() {
+    seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  double& seconds_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+IncomingFrame first_frame(Call& call) {
+  std::optional<IncomingFrame> frame = call.read();
+  if (!frame) fail(ErrorCode::kInvalidRequest, "the call has no request");
+  return std::move(*frame);
+}
+
+template <typename Message>
+Message read_request(Call& call) {
+  Message message;
+  parse_frame(first_frame(call), message);
+  return message;
+}
+
+/// Fails at start, not at the first large job, if the folder cannot be written.
+std::string prepared_scratch_folder(const std::string& given) {
+  std::string folder = given.empty() ? std::filesystem::temp_directory_path().string() : given;
+  if (!given.empty()) Descriptor::scratch(folder);
+  clear_scratch_files(folder);
+  return folder;
+}
+
+using OpenFunction = decltype(&open_input);
+using DatasetOpener =
+    std::function<std::shared_ptr<const Dataset>(const WireStrings& paths, OpenFunction open)>;
+
+/// Returns a version that covers the stack, the dark and the flat.
+std::string open_datasets(Call& call, const v1::Inputs& inputs, const DatasetOpener& opener,
+                          Job& job) {
+  if (inputs.stack().empty()) fail(ErrorCode::kInvalidRequest, "the request names no input");
+  const Stopwatch stopwatch(call.record.open_seconds);
+  call.record.input = from_wire_text(inputs.stack(0));
+  job.stack = opener(inputs.stack(), open_input);
+  std::string version = job.stack->info.version;
+  for (const auto& [paths, dataset] :
+       {std::pair{&inputs.dark(), &job.dark}, std::pair{&inputs.flat(), &job.flat}}) {
+    if (paths->empty()) continue;
+    *dataset = opener(*paths, open_reference);
+    version += '-' + (*dataset)->info.version;
+  }
+  return version;
+}
+
+void fill_entry(const std::string& name, const FileStatus& status, v1::Entry& entry) {
+  static_assert(v1::ENTRY_KIND_OTHER == static_cast<int>(FileStatus::Kind::kOther) + 1);
+  entry.set_name(to_wire_text(name));
+  entry.set_kind(static_cast<v1::EntryKind>(static_cast<int>(status.kind) + 1));
+  entry.set_size(status.size);
+  entry.set_modified_ns(status.modified_ns);
+  entry.set_inode(status.inode);
+}
+
+void announce_parts(const v1::ConvertStackRequest& message, Upload& upload, v1::Inputs& inputs) {
+  for (const v1::Part& part : message.parts()) {
+    upload.announce(from_wire_text(part.name()), part.size());
+    switch (part.role()) {
+      case v1::ROLE_UNSPECIFIED:
+      case v1::ROLE_INPUT:
+        inputs.add_stack(part.name());
+        break;
+      case v1::ROLE_DARK:
+        inputs.add_dark(part.name());
+        break;
+      case v1::ROLE_FLAT:
+        inputs.add_flat(part.name());
+        break;
+      case v1::ROLE_REFERENCED:
+        break;
+      default:
+        fail(ErrorCode::kInvalidRequest, "the part {} has an unknown role", part.name());
+    }
+  }
+  if (!message.parts().empty()) upload.check_disk_space();
+}
+
+/// The bytes that a job produces, counting each value before it is binned or dropped as a zero.
+std::int64_t decoded_bytes(const ResultInfo& result, const Request& request) {
+  const ArrayInfo& values = result.arrays.front();
+  std::int64_t bytes = values.byte_count == kUnknownExtent
+                           ? checked_product(volume(result.shape), size_of(values.dtype))
+                           : values.byte_count;
+  for (const AxisSize& bin : request.bin) bytes = checked_product(bytes, bin.size);
+  return bytes;
+}
+
+/// Whether the CPU only has to read the result's bytes.
+bool is_plain_copy(const Job& job) {
+  const Request& request = job.request;
+  return request.backend == BackendChoice::kCpu && request.pack == Packing::kDense &&
+         request.order.empty() && request.default_order == DefaultOrder::kStored &&
+         request.layout == Layout::kRowMajor && request.bin.empty() && !request.dtype &&
+         !request.scale && !request.offset && !request.minus_log && !job.dark && !job.flat &&
+         std::ranges::all_of(job.stack->series, [](const auto& source) {
+           return source->storage().max_decoded_bytes == 0 && !source->storage().column_major;
+         });
+}
+
+}  // namespace
+
+Handlers::Handlers(const Settings& settings, EngineOptions engine)
+    : settings_(settings),
+      roots_(rooted_store(settings.roots)),
+      spool_{prepared_scratch_folder(settings.spool_folder), settings.limits},
+      engine_(std::move(engine)),
+      backend_note_("converting on the CPU"),
+      admission_(settings.limits.running_requests),
+      indexes_(roots_) {
+  prepared_scratch_folder(engine_.options().spill_folder);
+  try {
+    if (settings.backend != BackendChoice::kCpu) gpu_ = engine_.gpu();
+    if (gpu_) backend_note_ = "converting on the GPU";
+  } catch (const Error& error) {
+    if (settings.backend == BackendChoice::kCuda) throw;
+    backend_note_ += fmt::format(" ({})", error.what());
+  }
+  for (const std::string& address : settings.addresses) {
+    const std::string path = unix_socket_path(address);
+    if (settings.handoff && !path.empty()) handoff_.listen_beside(path);
+  }
+}
+
+void Handlers::get_server_info(Call& call) {
+  read_request<v1::GetServerInfoRequest>(call);
+  v1::GetServerInfoResponse response;
+  response.set_version(RESTRIDE_VERSION);
+  if (gpu_) response.add_backends(v1::BACKEND_CUDA);
+  response.add_backends(v1::BACKEND_CPU);
+  response.set_threads(engine_.options().threads);
+  response.set_has_roots(!settings_.roots.empty());
+  response.set_handoff(settings_.handoff && call.is_local());
+  v1::Limits& limits = *response.mutable_limits();
+  limits.set_memory_bytes(engine_.options().memory_bytes);
+  limits.set_upload_bytes(settings_.limits.upload_bytes);
+  limits.set_decoded_bytes(settings_.limits.decoded_bytes);
+  limits.set_metadata_bytes(settings_.limits.input.max_metadata_bytes);
+  limits.set_running_requests(settings_.limits.running_requests);
+  limits.set_queued_requests(settings_.limits.queued_requests);
+  call.write(frame_of(response));
+}
+
+void Handlers::list_folder(Call& call) {
+  // With names of 255 bytes, each escaped to 3, a page is under 1 MiB.
+  constexpr int kEntriesPerPage = 1000;
+  const auto request = read_request<v1::ListFolderRequest>(call);
+  const std::string path = call.record.input = from_wire_text(request.path());
+  const FileStatus status = roots_->status(path);
+  v1::ListFolderResponse page;
+  fill_entry(path, status, *page.mutable_self());
+  if (status.kind == FileStatus::Kind::kFolder && !request.self_only()) {
+    for (const std::string& name : roots_->list(path)) {
+      if (page.entries_size() == kEntriesPerPage) call.write(frame_of(std::exchange(page, {})));
+      FileStatus entry{FileStatus::Kind::kOther};
+      try {
+        entry = roots_->status(fmt::format("{}/{}", path, name));
+      } catch (const Error&) {
+        // A link that leaves the roots is listed, and refused only when it is opened.
+      }
+      fill_entry(name, entry, *page.add_entries());
+    }
+  }
+  call.write(frame_of(page));
+}
+
+Request Handlers::accept(const v1::ReadOptions& read, const v1::Conversion& conversion) const {
+  Request request = from_wire(read, conversion);
+  if (request.backend == BackendChoice::kAuto) {
+    request.backend = gpu_ ? BackendChoice::kCuda : BackendChoice::kCpu;
+  }
+  check_request(request);
+  return request;
+}
+
+std::string Handlers::open_rooted(Call& call, const v1::Inputs& inputs, const std::string& wanted,
+                                  Job& job) {
+  const auto open_with = [&](IndexCache::Check check) {
+    const auto opener = [&](const WireStrings& paths, OpenFunction open) {
+      v1::ReadStackRequest key;
+      *key.mutable_read() = to_wire(job.request.read);
+      v1::Inputs& role = *key.mutable_inputs();
+      *(open == open_input ? role.mutable_stack() : role.mutable_dark()) = paths;
+      return indexes_.find_or_open(key.SerializeAsString(), check, [&](const auto& files) {
+        return open(files, from_wire(paths), job.request.read, settings_.limits.input);
+      });
+    };
+    return open_datasets(call, inputs, opener, job);
+  };
+  if (!wanted.empty() && open_with(IndexCache::Check::kFilesRead) == wanted) return wanted;
+  std::string version = open_with(IndexCache::Check::kEveryFile);
+  if (!wanted.empty() && version != wanted) {
+    fail(ErrorCode::kInputChanged, "{} has changed since it was opened", call.record.input);
+  }
+  return version;
+}
+
+void Handlers::inspect_stack(Call& call) {
+  const auto request = read_request<v1::InspectStackRequest>(call);
+  Job job{.request = accept(request.read(), request.conversion())};
+  v1::InspectStackResponse response;
+  response.set_version(open_rooted(call, request.inputs(), request.version(), job));
+  *response.mutable_stack() =
+      to_wire(job.stack->info, request.first_series(), request.first_file());
+  if (request.has_conversion()) {
+    const Summary outcome = describe(job);
+    *response.mutable_result() = to_wire(outcome.result);
+    *response.mutable_result_warnings() = to_wire_warnings(outcome.warnings);
+  }
+  call.write(frame_of(response));
+}
+
+void Handlers::read_stack(Call& call) {
+  const auto request = read_request<v1::ReadStackRequest>(call);
+  Job job{.request = accept(request.read(), request.conversion())};
+  const int parts = request.part_count() == 0 ? 1 : request.part_count();
+  if (request.part() < 0 || request.part() >= parts) {
+    fail(ErrorCode::kInvalidRequest, "there is no part {} of {}", request.part(), parts);
+  }
+  const v1::Delivery& delivery = request.delivery();
+  if (parts > 1 && (request.version().empty() || !delivery.any_order() || delivery.has_handoff() ||
+                    job.request.pack == Packing::kRagged || job.request.pack == Packing::kCsr)) {
+    fail(ErrorCode::kInvalidRequest,
+         "parts need a version, any_order, no hand-off, and a dense or padded result");
+  }
+  const std::string version = open_rooted(call, request.inputs(), request.version(), job);
+  if (parts > 1 && job.request.threads == 0 && is_plain_copy(job)) {
+    // Sending is most of the work, and goes fastest on the core that has just read the bytes.
+    job.request.threads = std::max(engine_.options().threads / 2 / parts, 1);
+  }
+  run(call, job, delivery, version, {.part = request.part(), .part_count = parts});
+}
+
+void Handlers::convert_stack(Call& call) {
+  std::optional<Job> job;
+  v1::Inputs inputs;
+  v1::Delivery delivery;
+  const auto upload = std::make_shared<Upload>(spool_);
+  for (std::optional<IncomingFrame> frame = first_frame(call); frame;) {
+    const Stopwatch stopwatch(call.record.upload_seconds);
+    v1::ConvertStackRequest message;
+    const Pieces data = parse_upload_frame(*frame, message);
+    if (!job) {
+      job = {.request = accept(message.read(), message.conversion())};
+      inputs.Swap(message.mutable_inputs());
+      delivery.Swap(message.mutable_delivery());
+    }
+    announce_parts(message, *upload, inputs);
+    if (message.has_crc32() && message.crc32() != crc32_of(data)) {
+      fail(ErrorCode::kBadData, "the upload was damaged on its way: a checksum is wrong");
+    }
+    upload->append(data);
+    frame.reset();
+    frame = call.read();
+  }
+  upload->check_complete();
+  const auto opener = [&](const WireStrings& paths, OpenFunction open) {
+    return open(upload, from_wire(paths), job->request.read, settings_.limits.input);
+  };
+  open_datasets(call, inputs, opener, *job);
+  run(call, *job, delivery, "", {});
+}
+
+HandoffTarget Handlers::handoff_target(const Call& call, const v1::Handoff& handoff,
+                                       const Request& request) {
+  if (!settings_.handoff || !call.is_local()) {
+    fail(ErrorCode::kPermissionDenied,
+         "a hand-off needs a daemon that was started with --handoff, and its Unix socket");
+  }
+  HandoffTarget target{.session = handoff_.find(handoff.session()),
+                       .gpu = request.backend == BackendChoice::kCuda ? gpu_ : nullptr};
+  if (handoff.cuda_device().empty()) return target;
+  engine_.gpu();
+  const int device = find_cuda_device(handoff.cuda_device());
+  if (!settings_.devices.empty() && std::ranges::count(settings_.devices, device) == 0) {
+    fail(ErrorCode::kNoGpu, "the GPU at {} is not among the daemon's --devices",
+         handoff.cuda_device());
+  }
+  target.cuda_device = device;
+  return target;
+}
+
+void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
+                   const std::string& version, RunControl control) {
+  const ResultInfo expected = describe(job).result;
+  const std::int64_t bytes = decoded_bytes(expected, job.request);
+  if (bytes > settings_.limits.decoded_bytes) {
+    fail(ErrorCode::kLimitExceeded,
+         "the request decodes {}, which is past the daemon's limit of {} (--max-decoded)",
+         format_bytes(bytes), format_bytes(settings_.limits.decoded_bytes));
+  }
+  constexpr std::int64_t kLongStreamBytes = std::int64_t{8} << 20;
+  auto mode = StreamSink::Mode::kShort;
+  if (bytes > kLongStreamBytes && !delivery.has_handoff()) mode = StreamSink::Mode::kLong;
+  if (control.part_count > 1) mode = StreamSink::Mode::kPart;
+  StreamSink stream(call, delivery.any_order(), version, mode);
+  control.check_cancelled = [&] { call.check_cancelled(); };
+  control.on_progress = [&](double done) { stream.report_progress(done); };
+  const std::shared_ptr<void> turn = [&] {
+    const Stopwatch stopwatch(call.record.queue_seconds);
+    return admission_.wait_for_turn(bytes, control.check_cancelled);
+  }();
+  std::optional<HandoffSink> handoff;
+  if (delivery.has_handoff()) {
+    handoff.emplace(stream, engine_, handoff_,
+                    handoff_target(call, delivery.handoff(), job.request), expected);
+  }
+  const Summary summary =
+      engine_.run(job, handoff ? static_cast<Sink&>(*handoff) : stream, control);
+  call.record.backend = summary.backend;
+  call.record.shape = summary.result.shape;
+  call.record.bytes_read = summary.bytes_read;
+  if (handoff) call.record.bytes_handed_off = handoff->bytes_lent();
+}
+
+bool Handlers::is_contended() const {
+  return admission_.waiting() > 0 || engine_.stats().jobs_waiting_for_memory > 0;
+}
+
+Load Handlers::load() const {
+  return {.engine = engine_.stats(),
+          .memory_budget = engine_.options().memory_bytes,
+          .handoff_bytes = handoff_.bytes_held(),
+          .spool_bytes = spool_.bytes_in_use,
+          .running_requests = admission_.running(),
+          .queued_requests = admission_.waiting()};
+}
+
+}  // namespace restride

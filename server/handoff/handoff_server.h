@@ -1,0 +1,43 @@
+#pragma once
+
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "server/handoff/handoff_session.h"
+
+namespace restride {
+
+/// The hand-off sockets and their sessions, with a thread for each. Thread-safe.
+class HandoffServer {
+ public:
+  HandoffServer() = default;
+  ~HandoffServer();
+
+  /// Opens the hand-off socket that goes with a gRPC socket.
+  void listen_beside(const std::string& socket_path);
+
+  /// Throws kInvalidRequest for a token that no live session has.
+  std::shared_ptr<HandoffSession> find(const std::string& token) const;
+  void free_spares() const;
+  std::int64_t bytes_held() const;
+
+ private:
+  struct Running {
+    std::shared_ptr<HandoffSession> session;
+    std::future<void> served;
+  };
+
+  void accept_sessions(const Descriptor& listener, const std::stop_token& stop);
+  std::vector<std::shared_ptr<HandoffSession>> sessions() const;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Running> running_;
+  std::vector<std::jthread> listeners_;
+};
+
+}  // namespace restride

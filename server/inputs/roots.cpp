@@ -1,0 +1,216 @@
+#include "server/inputs/roots.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <filesystem>
+#include <optional>
+
+#include "base/fail.h"
+
+namespace restride {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// The components of a path, without "" and ".".
+Names split_path(std::string_view path) {
+  Names names;
+  while (!path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    if (!name.empty() && name != ".") names.emplace_back(name);
+    path.remove_prefix(std::min(path.size(), name.size() + 1));
+  }
+  return names;
+}
+
+struct Root {
+  Names real_path;
+  /// As the administrator wrote it, which may lead through links.
+  Names given_path;
+  Descriptor folder;
+};
+
+/// Resolves one path a name at a time. The kernel is only ever given one name below a descriptor
+/// that is inside a root, and is never asked to follow a link or "..", so no race can lead it out.
+/// Outside the roots the walk is on names alone, and learns nothing about what is there.
+class Walk {
+ public:
+  Walk(const std::vector<Root>& roots, const std::string& path) : roots_(roots), path_(path) {
+    if (roots.empty()) {
+      fail(ErrorCode::kPermissionDenied,
+           "cannot read {}: the daemon was started with no --root, so it only takes uploads", path);
+    }
+    if (path.size() > PATH_MAX || path.find('\0') != std::string::npos) {
+      fail(ErrorCode::kInvalidRequest, "a path must have at most {} bytes and no NUL", PATH_MAX);
+    }
+    enter(roots.front());
+    follow(path);
+    error_ = path.empty() ? ENOENT : 0;
+    while (error_ == 0 && !ahead_.empty()) error_ = step();
+    if (error_ == 0 && root_ == nullptr) refuse();
+    if (error_ == 0 && leaf_ == "." && ::fstat(folder(), &facts_) != 0) error_ = errno;
+  }
+
+  bool is_missing() const { return error_ == ENOENT || error_ == ENOTDIR; }
+
+  const struct stat& facts() const {
+    errno = error_;
+    if (error_ != 0) fail_errno("open", path_);
+    return facts_;
+  }
+
+  /// Only for a path that has `facts`.
+  int open(int flags) const {
+    const int number = ::openat(folder(), leaf_.c_str(), flags | O_NOFOLLOW | O_CLOEXEC);
+    if (number < 0) fail_errno("open", path_);
+    return number;
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail(ErrorCode::kPermissionDenied, "{} is outside the daemon's roots", path_);
+  }
+
+  int folder() const { return (below_root_.empty() ? root_->folder : below_root_.back()).number(); }
+
+  void enter(const Root& root) {
+    root_ = &root;
+    here_ = root.real_path;
+    below_root_.clear();
+  }
+
+  /// Walks to `here_` again from the top, since another root may hold it.
+  void restart() {
+    ahead_.insert(ahead_.end(), here_.rbegin(), here_.rend());
+    here_.clear();
+    below_root_.clear();
+    root_ = nullptr;
+    enter_if_root();
+  }
+
+  void enter_if_root() {
+    for (const Root& root : roots_) {
+      if (here_ == root.real_path || here_ == root.given_path) return enter(root);
+    }
+  }
+
+  void follow(std::string_view path) {
+    const Names names = split_path(path);
+    ahead_.insert(ahead_.end(), names.rbegin(), names.rend());
+    if (!path.starts_with('/')) return;
+    here_.clear();
+    restart();
+  }
+
+  /// Returns an errno, or 0.
+  int step() {
+    const std::string name = std::move(ahead_.back());
+    ahead_.pop_back();
+    if (name == "..") {
+      if (!here_.empty()) here_.pop_back();
+      below_root_.empty() ? restart() : below_root_.pop_back();
+      return 0;
+    }
+    if (root_ == nullptr) {
+      here_.push_back(name);
+      enter_if_root();
+      return 0;
+    }
+    if (::fstatat(folder(), name.c_str(), &facts_, AT_SYMLINK_NOFOLLOW) != 0) return errno;
+    if (S_ISLNK(facts_.st_mode)) return follow_link(name);
+    if (ahead_.empty()) {
+      leaf_ = name;
+      return 0;
+    }
+    const int next =
+        ::openat(folder(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (next < 0) return errno;
+    below_root_.emplace_back(next, std::string());
+    here_.push_back(name);
+    return 0;
+  }
+
+  int follow_link(const std::string& name) {
+    constexpr int kMaxLinks = 40;
+    if (++links_ > kMaxLinks) return ELOOP;
+    std::array<char, PATH_MAX> target{};
+    const ssize_t length = ::readlinkat(folder(), name.c_str(), target.data(), target.size());
+    if (length < 0) return errno;
+    follow({target.data(), static_cast<std::size_t>(length)});
+    return 0;
+  }
+
+  const std::vector<Root>& roots_;
+  const std::string& path_;
+  /// The names still to walk, last first.
+  Names ahead_;
+  Names here_;
+  /// Null while `here_` is outside every root.
+  const Root* root_ = nullptr;
+  std::vector<Descriptor> below_root_;
+  std::string leaf_ = ".";
+  struct stat facts_ {};
+  int links_ = 0;
+  int error_ = 0;
+};
+
+class RootedStore final : public Store {
+ public:
+  explicit RootedStore(const std::vector<std::string>& roots) {
+    for (const std::string& root : roots) {
+      Descriptor folder = Descriptor::open(root, O_PATH | O_DIRECTORY);
+      roots_.push_back({split_path(std::filesystem::canonical(root).string()),
+                        split_path(std::filesystem::absolute(root).string()), std::move(folder)});
+    }
+  }
+
+  FileStatus status(const std::string& path) const override {
+    const Walk walk(roots_, path);
+    return walk.is_missing() ? FileStatus() : to_status(walk.facts());
+  }
+
+  std::shared_ptr<const File> open(const std::string& path) const override {
+    const Walk walk(roots_, path);
+    // Merely opening a device can have effects.
+    const int flags = S_ISREG(walk.facts().st_mode) ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH;
+    return file_from(Descriptor(walk.open(flags), path));
+  }
+
+  std::vector<std::string> list(const std::string& folder) const override {
+    const Walk walk(roots_, folder);
+    walk.facts();
+    const int number = walk.open(O_RDONLY | O_DIRECTORY);
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(::fdopendir(number), ::closedir);
+    if (!entries) {
+      const Descriptor unused(number, folder);
+      fail_errno("list", folder);
+    }
+    std::vector<std::string> names;
+    while (true) {
+      errno = 0;
+      const dirent* entry = ::readdir(entries.get());
+      if (entry == nullptr && errno != 0) fail_errno("list", folder);
+      if (entry == nullptr) return names;
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+    }
+  }
+
+ private:
+  std::vector<Root> roots_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Store> rooted_store(const std::vector<std::string>& roots) {
+  return std::make_shared<RootedStore>(roots);
+}
+
+}  // namespace restride

@@ -1,0 +1,92 @@
+#include "server/inputs/watched_files.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/fail.h"
+
+namespace restride {
+namespace {
+
+bool is_within_a_clock_tick(std::int64_t modified_ns) {
+  using namespace std::chrono_literals;
+  const std::chrono::nanoseconds modified(modified_ns);
+  // A stamp with no fraction suggests a file system that counts whole seconds, or pairs of them.
+  const std::chrono::nanoseconds tick = modified % 1s == 0s ? 2s : 20ms;
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return modified > now - tick && modified < now + tick;
+}
+
+void require_unchanged(const std::string& path, const FileStatus& then, const FileStatus& now) {
+  if (now != then) fail(ErrorCode::kInputChanged, "{} has changed since it was opened", path);
+}
+
+}  // namespace
+
+class WatchedFiles::WatchedFile final : public File {
+ public:
+  WatchedFile(std::shared_ptr<const WatchedFiles> watch, const std::string& path)
+      : watch_(std::move(watch)),
+        checked_round_(watch_->round_.load()),
+        path_(path),
+        file_(watch_->files_->open(path)) {
+    const FileStatus now = file_->status();
+    first_seen_ = watch_->remember(path, now);
+    if (watch_->frozen_) require_unchanged(path_, first_seen_, now);
+  }
+
+  FileStatus status() const override { return file_->status(); }
+
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
+    if (const std::uint64_t round = watch_->round_; checked_round_ != round) {
+      // By name, since the descriptor would not show that the file was replaced.
+      require_unchanged(path_, first_seen_, watch_->files_->status(path_));
+      checked_round_ = round;
+    }
+    file_->read_at(offset, bytes);
+  }
+
+ private:
+  std::shared_ptr<const WatchedFiles> watch_;
+  mutable std::atomic<std::uint64_t> checked_round_;
+  std::string path_;
+  std::shared_ptr<const File> file_;
+  FileStatus first_seen_;
+};
+
+FileStatus WatchedFiles::remember(const std::string& path, const FileStatus& status) const {
+  if (frozen_) {
+    const auto found = seen_.find(path);
+    return found == seen_.end() ? status : found->second;
+  }
+  const std::lock_guard lock(mutex_);
+  unsettled_ = unsettled_ || is_within_a_clock_tick(status.modified_ns);
+  return seen_.try_emplace(path, status).first->second;
+}
+
+bool WatchedFiles::is_unchanged() const {
+  try {
+    return std::ranges::all_of(
+        seen_, [&](const auto& entry) { return files_->status(entry.first) == entry.second; });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+FileStatus WatchedFiles::status(const std::string& path) const {
+  const FileStatus now = files_->status(path);
+  remember(path, now);
+  return now;
+}
+
+std::shared_ptr<const File> WatchedFiles::open(const std::string& path) const {
+  return std::make_shared<WatchedFile>(shared_from_this(), path);
+}
+
+std::vector<std::string> WatchedFiles::list(const std::string& folder) const {
+  // A folder's time stamp changes with its list of names.
+  status(folder);
+  return files_->list(folder);
+}
+
+}  // namespace restride

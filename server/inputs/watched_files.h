@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "store/store.h"
+
+namespace restride {
+
+/// Remembers every path that opening an input looked at, to tell later whether its index still
+/// holds. Reading a file that has changed since then throws kInputChanged.
+class WatchedFiles final : public Store, public std::enable_shared_from_this<WatchedFiles> {
+ public:
+  explicit WatchedFiles(std::shared_ptr<const Store> files) : files_(std::move(files)) {}
+
+  /// Ends the remembering, once the input is open.
+  void freeze() { frozen_ = true; }
+  std::size_t path_count() const { return seen_.size(); }
+  /// Whether a path was written so lately that another write could leave its time stamp as it is.
+  bool is_unsettled() const { return unsettled_; }
+
+  /// Examines every path.
+  bool is_unchanged() const;
+  /// Makes each file be examined again before it is next read.
+  void distrust_open_files() { ++round_; }
+
+  FileStatus status(const std::string& path) const override;
+  std::shared_ptr<const File> open(const std::string& path) const override;
+  std::vector<std::string> list(const std::string& folder) const override;
+
+ private:
+  class WatchedFile;
+
+  /// Returns the status that the path was first seen with.
+  FileStatus remember(const std::string& path, const FileStatus& status) const;
+
+  std::shared_ptr<const Store> files_;
+  mutable std::mutex mutex_;
+  mutable std::unordered_map<std::string, FileStatus> seen_;
+  mutable bool unsettled_ = false;
+  std::atomic<bool> frozen_ = false;
+  std::atomic<std::uint64_t> round_ = 0;
+};
+
+}  // namespace restride

@@ -1,0 +1,13 @@
+restride_library(store
+  paths.cpp
+  store.cpp)
+target_link_libraries(restride_store PUBLIC restride_base)
+if(NOT RESTRIDE_PROGRAMS)
+  return()
+endif()
+
+# Apart, so that the client library needs none of these libraries.
+pkg_check_modules(STORE_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libxxhash)
+restride_library(files
+  file_table.cpp)
+target_link_libraries(restride_files PUBLIC restride_store PRIVATE PkgConfig::STORE_LIBRARIES)

@@ -1,0 +1,107 @@
+#include "store/file_table.h"
+
+#include <xxhash.h>
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "base/fail.h"
+
+namespace restride {
+namespace {
+
+struct CacheSlot {
+  std::mutex mutex;
+  std::uint64_t key = 0;
+  std::shared_ptr<const File> file;
+};
+
+/// Files take consecutive keys, so neighbours in a sequence never evict each other.
+CacheSlot& slot_for(std::uint64_t key) {
+  // A quarter of the usual descriptor limit. Never destroyed, since tables may outlive statics.
+  static auto& slots = *new std::array<CacheSlot, 256>;
+  return slots[key % slots.size()];
+}
+
+void keep_open(std::uint64_t key, std::shared_ptr<const File> file) {
+  CacheSlot& slot = slot_for(key);
+  const std::lock_guard lock(slot.mutex);
+  slot.key = key;
+  // The evicted file closes after the lock is released.
+  slot.file.swap(file);
+}
+
+}  // namespace
+
+FileTable::FileTable(std::shared_ptr<const Store> store) : store_(std::move(store)) {}
+
+FileTable::~FileTable() {
+  for (const Entry& entry : entries_) {
+    CacheSlot& slot = slot_for(entry.cache_key);
+    const std::lock_guard lock(slot.mutex);
+    if (slot.key == entry.cache_key) slot.file.reset();
+  }
+}
+
+std::int64_t FileTable::add(const std::string& path) {
+  static std::atomic<std::uint64_t> next_key = 1;
+  std::shared_ptr<const File> file = store_->open(path);
+  entries_.push_back({path, file->status(), next_key++});
+  keep_open(entries_.back().cache_key, std::move(file));
+  return count() - 1;
+}
+
+std::shared_ptr<const File> FileTable::open(std::int64_t file) const {
+  const Entry& entry = entries_[file];
+  {
+    CacheSlot& slot = slot_for(entry.cache_key);
+    const std::lock_guard lock(slot.mutex);
+    if (slot.key == entry.cache_key) return slot.file;
+  }
+  std::shared_ptr<const File> opened;
+  try {
+    opened = store_->open(entry.path);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;
+    fail(ErrorCode::kInputChanged, "{} was removed while it was being read", entry.path);
+  }
+  keep_open(entry.cache_key, opened);
+  return opened;
+}
+
+void FileTable::check_unchanged(std::int64_t file, const File& opened) const {
+  const Entry& entry = entries_[file];
+  const FileStatus now = opened.status();
+  if (now.size < entry.status.size) {
+    fail(ErrorCode::kInputChanged, "{} was truncated from {} to {} bytes while it was being read",
+         entry.path, entry.status.size, now.size);
+  }
+  if (now != entry.status) {
+    fail(ErrorCode::kInputChanged, "{} changed while it was being read", entry.path);
+  }
+}
+
+void FileTable::read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const {
+  if (bytes.empty()) return;
+  const std::shared_ptr<const File> opened = open(file);
+  try {
+    opened->read_at(offset, bytes);
+  } catch (const Error&) {
+    check_unchanged(file, *opened);
+    throw;
+  }
+  check_unchanged(file, *opened);
+}
+
+std::string FileTable::version() const {
+  std::uint64_t hash = 0;
+  for (const Entry& entry : entries_) {
+    const std::array<std::int64_t, 3> facts{entry.status.size, entry.status.modified_ns,
+                                            static_cast<std::int64_t>(entry.status.inode)};
+    hash = XXH3_64bits_withSeed(facts.data(), sizeof facts, hash);
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+}  // namespace restride

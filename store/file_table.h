@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+
+namespace restride {
+
+/// The files of one dataset, as they were when indexed. All tables share one bounded cache of open
+/// files, so any number of files and datasets fits the descriptor limit. Const calls are
+/// thread-safe.
+class FileTable {
+ public:
+  explicit FileTable(std::shared_ptr<const Store> store);
+  FileTable(const FileTable&) = delete;
+  FileTable& operator=(const FileTable&) = delete;
+  ~FileTable();
+
+  /// Opens a file and returns its number.
+  std::int64_t add(const std::string& path);
+
+  const std::shared_ptr<const Store>& store() const { return store_; }
+  std::int64_t count() const { return std::ssize(entries_); }
+  const std::string& path(std::int64_t file) const { return entries_[file].path; }
+  std::int64_t size(std::int64_t file) const { return entries_[file].status.size; }
+
+  std::shared_ptr<const File> open(std::int64_t file) const;
+
+  /// Throws kInputChanged unless the file is still as it was when added.
+  void check_unchanged(std::int64_t file, const File& opened) const;
+
+  /// Reads and then checks, so that bytes of another version are never returned.
+  void read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const;
+
+  /// Changes when any of the files does.
+  std::string version() const;
+
+ private:
+  struct Entry {
+    std::string path;
+    FileStatus status;
+    std::uint64_t cache_key = 0;
+  };
+
+  std::shared_ptr<const Store> store_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace restride

@@ -1,0 +1,166 @@
+#include "store/paths.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/literal.h"
+
+namespace restride {
+namespace {
+
+using PathKind = FileStatus::Kind;
+
+bool has_wildcard(std::string_view text) {
+  return text.find_first_of("*?[") != std::string_view::npos;
+}
+
+std::string inside(const std::string& folder, std::string_view name) {
+  return fmt::format("{}{}{}", folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+/// A name's end sorts before any suffix, so that `a.tif` comes before `a-1.tif`.
+int sort_rank(char letter) {
+  if (letter == '/') return -2;
+  if (letter == '.') return -1;
+  return static_cast<unsigned char>(to_lower(letter));
+}
+
+void sort_naturally(std::vector<std::string>& paths) {
+  if (!std::ranges::is_sorted(paths, natural_less)) std::ranges::sort(paths, natural_less);
+}
+
+/// The paths one level below `folders` that match one component of a glob.
+std::vector<std::string> match_component(const Store& files,
+                                         const std::vector<std::string>& folders,
+                                         const std::string& component) {
+  std::vector<std::string> matches;
+  for (const std::string& folder : folders) {
+    // A name such as "scan [2]" stands for itself where it exists.
+    std::string literal = inside(folder, component);
+    if (files.status(literal).kind != PathKind::kMissing) {
+      matches.push_back(std::move(literal));
+      continue;
+    }
+    const std::string listed = folder.empty() ? "." : folder;
+    if (!has_wildcard(component) || files.status(listed).kind != PathKind::kFolder) continue;
+    for (const std::string& name : files.list(listed)) {
+      if (::fnmatch(component.c_str(), name.c_str(), FNM_PERIOD) == 0) {
+        matches.push_back(inside(folder, name));
+      }
+    }
+  }
+  return matches;
+}
+
+std::vector<std::string> match_glob(const Store& files, std::string_view pattern) {
+  // The part before any wildcard is not walked: its parents may lie outside a daemon's roots.
+  const std::string_view fixed = folder_prefix(pattern.substr(0, pattern.find_first_of("*?[")));
+  std::vector<std::string> matches{std::string(fixed)};
+  for (std::string_view rest = pattern.substr(fixed.size()); !rest.empty();) {
+    const std::string component(take_until(rest, '/'));
+    if (!component.empty()) matches = match_component(files, matches, component);
+  }
+  if (pattern.ends_with('/')) {
+    std::erase_if(matches,
+                  [&](const auto& path) { return files.status(path).kind != PathKind::kFolder; });
+  }
+  sort_naturally(matches);
+  return matches;
+}
+
+}  // namespace
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view folder_prefix(std::string_view path) {
+  return path.substr(0, path.rfind('/') + 1);
+}
+
+std::string normal_path(const std::string& path) {
+  return std::filesystem::path(path).lexically_normal().string();
+}
+
+bool is_tiff_name(std::string_view path) {
+  constexpr std::array<std::string_view, 7> kExtensions{".tif", ".tiff", ".btf", ".tf2",
+                                                        ".tf8", ".stk",  ".lsm"};
+  const std::string_view name = base_name(path);
+  const std::size_t dot = name.rfind('.');
+  if (name.starts_with('.') || dot == std::string_view::npos) return false;
+  return std::ranges::find(kExtensions, to_lower(name.substr(dot))) != kExtensions.end();
+}
+
+bool natural_less(std::string_view left, std::string_view right) {
+  std::size_t shared = std::ranges::mismatch(left, right).in1 - left.begin();
+  while (shared > 0 && is_digit(left[shared - 1])) --shared;
+  std::string_view first = left.substr(shared);
+  std::string_view second = right.substr(shared);
+  while (!first.empty() && !second.empty()) {
+    if (is_digit(first[0]) && is_digit(second[0])) {
+      const std::string_view one = take_digits(first);
+      const std::string_view other = take_digits(second);
+      if (one != other) return std::pair(one.size(), one) < std::pair(other.size(), other);
+      continue;
+    }
+    const int difference = sort_rank(first[0]) - sort_rank(second[0]);
+    if (difference != 0) return difference < 0;
+    first.remove_prefix(1);
+    second.remove_prefix(1);
+  }
+  return first.empty() && second.empty() ? left < right : first.empty();
+}
+
+std::vector<std::string> match_input(const Store& files, const std::string& input) {
+  if (files.status(input).kind != PathKind::kMissing) return {input};
+  if (!has_wildcard(input)) {
+    fail(ErrorCode::kNotFound, "cannot open {}: No such file or directory", input);
+  }
+  std::vector<std::string> matches = match_glob(files, input);
+  if (matches.empty()) fail(ErrorCode::kNotFound, "no file matches {}", input);
+  return matches;
+}
+
+std::vector<std::string> tiffs_in(const Store& files, const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const std::string& name : files.list(folder)) {
+    if (!is_tiff_name(name)) continue;
+    std::string path = inside(folder, name);
+    if (files.status(path).kind != PathKind::kFolder) paths.push_back(std::move(path));
+  }
+  sort_naturally(paths);
+  return paths;
+}
+
+ExpandedInputs expand_inputs(const Store& files, const std::vector<std::string>& inputs,
+                             bool keep_order) {
+  if (inputs.empty()) fail(ErrorCode::kInvalidRequest, "no input was given");
+  ExpandedInputs expanded;
+  for (const std::string& input : inputs) {
+    if (files.status(input).kind == PathKind::kFile) {
+      expanded.files.push_back(input);
+      continue;
+    }
+    std::vector<std::string> matches = match_input(files, input);
+    // As in a folder, logs and the like that a glob catches beside the TIFFs are not frames.
+    if (std::ranges::any_of(matches, is_tiff_name)) {
+      std::erase_if(matches, [](const std::string& path) { return !is_tiff_name(path); });
+    }
+    for (std::string& path : matches) {
+      if (files.status(path).kind != PathKind::kFolder) {
+        expanded.files.push_back(std::move(path));
+        continue;
+      }
+      const auto& tiffs = expanded.folders.emplace_back(tiffs_in(files, path));
+      if (tiffs.empty()) fail(ErrorCode::kNotFound, "the folder {} holds no TIFF file", path);
+      expanded.files.insert(expanded.files.end(), tiffs.begin(), tiffs.end());
+    }
+  }
+  if (!keep_order) sort_naturally(expanded.files);
+  return expanded;
+}
+
+}  // namespace restride

@@ -1,0 +1,80 @@
+#include "store/store.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "base/fail.h"
+
+namespace restride {
+namespace {
+
+class LocalFile final : public File {
+ public:
+  explicit LocalFile(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+  FileStatus status() const override { return status_of(descriptor_); }
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
+    descriptor_.read_at(offset, bytes);
+  }
+
+ private:
+  Descriptor descriptor_;
+};
+
+class LocalStore final : public Store {
+ public:
+  FileStatus status(const std::string& path) const override {
+    struct stat facts {};
+    if (::stat(path.c_str(), &facts) == 0) return to_status(facts);
+    if (errno != ENOENT && errno != ENOTDIR) fail_errno("open", path);
+    return {};
+  }
+
+  std::shared_ptr<const File> open(const std::string& path) const override {
+    // Without O_NONBLOCK, opening a FIFO waits for a writer.
+    return file_from(Descriptor::open(path, O_RDONLY | O_NONBLOCK));
+  }
+
+  std::vector<std::string> list(const std::string& folder) const override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      names.push_back(entry->path().filename().string());
+    }
+    errno = error.value();
+    if (error) fail_errno("list", folder);
+    return names;
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const Store> local_store() { return std::make_shared<LocalStore>(); }
+
+FileStatus to_status(const struct stat& facts) {
+  FileStatus::Kind kind = FileStatus::Kind::kOther;
+  if (S_ISREG(facts.st_mode)) kind = FileStatus::Kind::kFile;
+  if (S_ISDIR(facts.st_mode)) kind = FileStatus::Kind::kFolder;
+  // Unsigned, since a time stamp far in the future may wrap.
+  const auto modified = static_cast<std::uint64_t>(facts.st_mtim.tv_sec) * 1'000'000'000U +
+                        static_cast<std::uint64_t>(facts.st_mtim.tv_nsec);
+  return {kind, facts.st_size, static_cast<std::int64_t>(modified), facts.st_ino};
+}
+
+FileStatus status_of(const Descriptor& descriptor) {
+  struct stat facts {};
+  if (::fstat(descriptor.number(), &facts) != 0) fail_errno("examine", descriptor.name());
+  return to_status(facts);
+}
+
+std::shared_ptr<const File> file_from(Descriptor descriptor) {
+  if (status_of(descriptor).kind != FileStatus::Kind::kFile) {
+    fail(ErrorCode::kBadData, "{} is not a regular file", descriptor.name());
+  }
+  return std::make_shared<LocalFile>(std::move(descriptor));
+}
+
+}  // namespace restride

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.h"
+
+namespace restride {
+
+struct FileStatus {
+  enum class Kind { kMissing, kFile, kFolder, kOther };
+  Kind kind = Kind::kMissing;
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+  std::uint64_t inode = 0;
+
+  bool operator==(const FileStatus&) const = default;
+};
+
+/// An open input. Thread-safe.
+class File {
+ public:
+  virtual ~File() = default;
+  /// As it is now.
+  virtual FileStatus status() const = 0;
+  /// Fills `bytes`, or throws kBadData saying that the file is truncated.
+  virtual void read_at(std::int64_t offset, std::span<std::byte> bytes) const = 0;
+};
+
+/// The paths that a reader may see: this machine's, a daemon's roots, or one upload. Readers reach
+/// files only through it, names found in metadata included. Thread-safe.
+class Store {
+ public:
+  virtual ~Store() = default;
+  virtual FileStatus status(const std::string& path) const = 0;
+  /// Opens regular files only.
+  virtual std::shared_ptr<const File> open(const std::string& path) const = 0;
+  /// The names in a folder, in any order, without "." and "..".
+  virtual std::vector<std::string> list(const std::string& folder) const = 0;
+};
+
+std::shared_ptr<const Store> local_store();
+
+FileStatus to_status(const struct stat& facts);
+
+/// The status of what an open descriptor refers to.
+FileStatus status_of(const Descriptor& descriptor);
+
+/// Throws unless the descriptor refers to a regular file.
+std::shared_ptr<const File> file_from(Descriptor descriptor);
+
+}  // namespace restride
