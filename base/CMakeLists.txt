@@ -4,6 +4,7 @@ restride_library(base
   dtype.cpp
   fail.cpp
   literal.cpp
+  parallel.cpp
   text.cpp
   thread_pool.cpp)
 target_include_directories(restride_base PUBLIC

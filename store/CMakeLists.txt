@@ -1,5 +1,7 @@
 restride_library(store
+  cost.cpp
   paths.cpp
+  read_batch.cpp
   store.cpp)
 target_link_libraries(restride_store PUBLIC restride_base)
 if(NOT RESTRIDE_PROGRAMS)

@@ -19,8 +19,8 @@ struct CacheSlot {
 
 /// Files take consecutive keys, so neighbours in a sequence never evict each other.
 CacheSlot& slot_for(std::uint64_t key) {
-  // A quarter of the usual descriptor limit. Never destroyed, since tables may outlive statics.
-  static auto& slots = *new std::array<CacheSlot, 256>;
+  // Never destroyed, since tables may outlive statics.
+  static auto& slots = *new std::array<CacheSlot, FileTable::kMostOpenFiles>;
   return slots[key % slots.size()];
 }
 
@@ -47,6 +47,7 @@ FileTable::~FileTable() {
 std::int64_t FileTable::add(const std::string& path) {
   static std::atomic<std::uint64_t> next_key = 1;
   std::shared_ptr<const File> file = store_->open(path);
+  if (entries_.empty()) cost_ = file->cost();
   entries_.push_back({path, file->status(), next_key++});
   keep_open(entries_.back().cache_key, std::move(file));
   return count() - 1;
@@ -84,14 +85,8 @@ void FileTable::check_unchanged(std::int64_t file, const File& opened) const {
 
 void FileTable::read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const {
   if (bytes.empty()) return;
-  const std::shared_ptr<const File> opened = open(file);
-  try {
-    opened->read_at(offset, bytes);
-  } catch (const Error&) {
-    check_unchanged(file, *opened);
-    throw;
-  }
-  check_unchanged(file, *opened);
+  const ReadPieces whole{file, offset, std::ssize(bytes), bytes.data()};
+  read_batch(*this, {&whole, 1});
 }
 
 std::string FileTable::version() const {

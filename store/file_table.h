@@ -6,19 +6,22 @@
 #include <string>
 #include <vector>
 
-#include "store/store.h"
+#include "store/read_batch.h"
 
 namespace restride {
 
 /// The files of one dataset, as they were when indexed. All tables share one bounded cache of open
 /// files, so any number of files and datasets fits the descriptor limit. Const calls are
 /// thread-safe.
-class FileTable {
+class FileTable final : public FileSet {
  public:
+  /// A quarter of the usual descriptor limit.
+  static constexpr std::int64_t kMostOpenFiles = 256;
+
   explicit FileTable(std::shared_ptr<const Store> store);
   FileTable(const FileTable&) = delete;
   FileTable& operator=(const FileTable&) = delete;
-  ~FileTable();
+  ~FileTable() override;
 
   /// Opens a file and returns its number.
   std::int64_t add(const std::string& path);
@@ -28,12 +31,12 @@ class FileTable {
   const std::string& path(std::int64_t file) const { return entries_[file].path; }
   std::int64_t size(std::int64_t file) const { return entries_[file].status.size; }
 
-  std::shared_ptr<const File> open(std::int64_t file) const;
+  std::shared_ptr<const File> open(std::int64_t file) const override;
+  void check_unchanged(std::int64_t file, const File& opened) const override;
+  /// That of the first file.
+  StoreCost cost() const override { return cost_; }
 
-  /// Throws kInputChanged unless the file is still as it was when added.
-  void check_unchanged(std::int64_t file, const File& opened) const;
-
-  /// Reads and then checks, so that bytes of another version are never returned.
+  /// A batch of one range.
   void read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const;
 
   /// Changes when any of the files does.
@@ -48,6 +51,7 @@ class FileTable {
 
   std::shared_ptr<const Store> store_;
   std::vector<Entry> entries_;
+  StoreCost cost_;
 };
 
 }  // namespace restride

@@ -18,6 +18,7 @@ class LocalFile final : public File {
   void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
     descriptor_.read_at(offset, bytes);
   }
+  StoreCost cost() const override { return cost_of(descriptor_); }
 
  private:
   Descriptor descriptor_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "store/cost.h"
 
 namespace restride {
 
@@ -31,6 +32,7 @@ class File {
   virtual FileStatus status() const = 0;
   /// Fills `bytes`, or throws kBadData saying that the file is truncated.
   virtual void read_at(std::int64_t offset, std::span<std::byte> bytes) const = 0;
+  virtual StoreCost cost() const { return {}; }
 };
 
 /// The paths that a reader may see: this machine's, a daemon's roots, or one upload. Readers reach

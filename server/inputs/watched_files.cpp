@@ -36,6 +36,7 @@ class WatchedFiles::WatchedFile final : public File {
   }
 
   FileStatus status() const override { return file_->status(); }
+  StoreCost cost() const override { return file_->cost(); }
 
   void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
     if (const std::uint64_t round = watch_->round_; checked_round_ != round) {

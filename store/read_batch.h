@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "store/store.h"
+
+namespace restride {
+
+/// Numbered files, each in one version. Thread-safe.
+class FileSet {
+ public:
+  virtual ~FileSet() = default;
+  virtual std::shared_ptr<const File> open(std::int64_t file) const = 0;
+  /// Throws kInputChanged unless the file is still in that version.
+  virtual void check_unchanged(std::int64_t /*file*/, const File& /*opened*/) const {}
+  virtual StoreCost cost() const { return {}; }
+};
+
+/// `count` pieces of `size` bytes, evenly spaced both in a file and in memory.
+struct ReadPieces {
+  std::int64_t file = 0;
+  std::int64_t offset = 0;
+  std::int64_t size = 0;
+  std::byte* to = nullptr;
+  std::int64_t count = 1;
+  std::int64_t stride = 0;
+  std::int64_t to_stride = 0;
+};
+
+/// Joins neighbours in the list into requests by the store's cost, and overlaps those that wait.
+/// Each file is checked after its reads, so bytes of another version are never returned. Returns
+/// the bytes read, gaps included.
+std::int64_t read_batch(const FileSet& files, std::span<const ReadPieces> pieces);
+
+}  // namespace restride
