@@ -1,5 +1,8 @@
 restride_library(array
   npy_header.cpp
+  region.cpp
   sink.cpp
+  source.cpp
+  spec.cpp
   summary.cpp)
-target_link_libraries(restride_array PUBLIC restride_base)
+target_link_libraries(restride_array PUBLIC restride_store)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/grid.h"
+
 namespace restride {
 
 Dims storage_shape(const ArrayInfo& array) {
@@ -27,21 +29,34 @@ void for_each_run(const Block& block, const ArrayInfo& array,
                });
 }
 
-SinkNeeds ReceiverSink::begin(const ResultInfo& result) {
-  result_ = result;
-  receiver_.begin(result);
-  SinkNeeds needs;
-  if (receiver_.accepts_any_order()) {
-    needs.order = SinkNeeds::Order::kConcurrent;
-    needs.run_bytes = std::int64_t{64} << 10;
+void for_each_chunk(const Block& block, const Dims& unit,
+                    const std::function<void(const Dims&, std::span<const std::byte>)>& visit) {
+  const Grid chunks = tiling(block.box.extent, unit);
+  for (std::int64_t index = 0; index < std::ssize(block.chunks); ++index) {
+    visit(chunks.box(index).moved(block.box.origin).origin, block.chunks[index]);
   }
-  return needs;
 }
 
-void ReceiverSink::write(const Block& block) {
+SinkNeeds needs_of_stream(bool any_order, const ResultInfo& result) {
+  if (!any_order || result.pack == Packing::kRagged || result.pack == Packing::kCsr) return {};
+  // Each run is a message, and shorter ones would cost more than a second pass.
+  return {.order = SinkNeeds::Order::kAny, .run_bytes = std::int64_t{256} << 10};
+}
+
+SinkNeeds ByteSink::needs(const ResultInfo&, std::size_t) const {
+  if (!accepts_any_order()) return {};
+  return {.order = SinkNeeds::Order::kConcurrent, .run_bytes = std::int64_t{64} << 10};
+}
+
+void ByteSink::begin(const ResultInfo& result) {
+  result_ = result;
+  open(result);
+}
+
+void ByteSink::write(const Block& block) {
   for_each_run(block, result_.arrays.at(block.array),
                [&](std::int64_t offset, std::span<const std::byte> bytes) {
-                 receiver_.receive(block.array, offset, bytes);
+                 receive(block.array, offset, bytes);
                });
 }
 

@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/box.h"
-#include "kernels/backend.h"
+#include "base/placement.h"
+#include "codec/encoding.h"
 #include "restride/info.h"
 #include "restride/receiver.h"
 
@@ -16,19 +18,35 @@ namespace restride {
 /// shape itself when row-major, and reversed when column-major.
 Dims storage_shape(const ArrayInfo& array);
 
-/// Part of a result.
+/// Part of a result, in host memory.
 struct Block {
   std::size_t array = 0;
   /// In the array's storage shape.
   Box box;
-  /// The box, dense and row-major, in host memory.
+  /// The box, dense and row-major.
   std::span<const std::byte> bytes;
-  /// A sink may keep this to use `bytes` after the call. They count against the budget until then.
+  /// A sink may keep this to use the bytes after the call. They count against the budget until
+  /// then.
   std::shared_ptr<const void> owner;
+  /// In place of `bytes`, for a sink that asked for an encoding: the stored bytes of each unit in
+  /// the box, in row-major order.
+  std::span<const std::span<const std::byte>> chunks;
 };
 
-/// What a sink asks of the blocks of a result's first array. The other arrays of a ragged or CSR
-/// result always ascend, one call at a time.
+/// How a sink stores its chunks.
+struct ChunkEncoding {
+  Encoding encoding;
+  int level = 0;
+  /// The elements in each row that a predictor works along.
+  std::int64_t columns = 0;
+  /// Chunks at the array's edge are filled up with zeros to their full size.
+  bool pads_edges = false;
+  /// A chunk of nothing but zeros gets no bytes.
+  bool skips_zeros = false;
+};
+
+/// What a sink asks of the blocks of one array. Ragged tables and CSR arrays always ascend, one
+/// call at a time.
 struct SinkNeeds {
   enum class Order {
     kAscending,   ///< Each block is the next contiguous range, given on the job's own thread.
@@ -39,40 +57,68 @@ struct SinkNeeds {
   /// Per storage axis, or empty: blocks start and end at multiples of these, or at the array's
   /// edge. Only for dense and padded results.
   Dims unit;
+  /// Asks for each unit as an encoded chunk.
+  std::optional<ChunkEncoding> encoding;
   /// A block's contiguous runs should be about this long, or the sink gets slow.
   std::int64_t run_bytes = 0;
-  /// What one `write` allocates, however large its block. It counts against the budget.
-  std::int64_t scratch_bytes = 0;
-  /// The whole first array, if it lies in memory. The engine may then fill any part of it without
+  /// The whole array, if it lies in memory. The engine may then fill any part of it without
   /// calling `write`.
   std::byte* memory = nullptr;
   Placement placement;
 };
 
+/// The needs of a result that goes over the wire, to a client that may take any order.
+SinkNeeds needs_of_stream(bool any_order, const ResultInfo& result);
+
 /// Where a result goes. A sink that is destroyed before `finish` leaves nothing behind.
 class Sink {
  public:
   virtual ~Sink() = default;
-  virtual SinkNeeds begin(const ResultInfo& result) = 0;
+  /// Touches no file, so a dry run asks too. Throws kInvalidRequest for what it cannot hold.
+  virtual SinkNeeds needs(const ResultInfo& result, std::size_t array) const = 0;
+  virtual void begin(const ResultInfo& result) = 0;
   virtual void write(const Block& block) = 0;
   virtual void finish(const Summary& summary) = 0;
 };
 
-/// Gives blocks to a receiver as byte ranges.
-class ReceiverSink final : public Sink {
+/// A sink that keeps each array as one range of bytes, and so can take a daemon's stream as it is.
+class ByteSink : public Sink, public Receiver {
+ public:
+  SinkNeeds needs(const ResultInfo& result, std::size_t array) const override;
+  void begin(const ResultInfo& result) final;
+  void write(const Block& block) final;
+  void finish(const Summary& summary) override = 0;
+
+ protected:
+  /// The rest of `begin`.
+  virtual void open(const ResultInfo& result) = 0;
+
+ private:
+  ResultInfo result_;
+};
+
+/// Gives blocks to a caller's receiver.
+class ReceiverSink final : public ByteSink {
  public:
   explicit ReceiverSink(Receiver& receiver) : receiver_(receiver) {}
-  SinkNeeds begin(const ResultInfo& result) override;
-  void write(const Block& block) override;
+  bool accepts_any_order() const override { return receiver_.accepts_any_order(); }
+  void receive(std::size_t array, std::int64_t offset, std::span<const std::byte> bytes) override {
+    receiver_.receive(array, offset, bytes);
+  }
   void finish(const Summary& summary) override { receiver_.finish(summary); }
 
  private:
+  void open(const ResultInfo& result) override { receiver_.begin(result); }
+
   Receiver& receiver_;
-  ResultInfo result_;
 };
 
 /// Calls `visit(offset in the array, bytes)` for each of a block's contiguous runs, ascending.
 void for_each_run(const Block& block, const ArrayInfo& array,
                   const std::function<void(std::int64_t, std::span<const std::byte>)>& visit);
+
+/// Calls `visit(origin in the array, stored bytes)` for each of a block's encoded chunks.
+void for_each_chunk(const Block& block, const Dims& unit,
+                    const std::function<void(const Dims&, std::span<const std::byte>)>& visit);
 
 }  // namespace restride

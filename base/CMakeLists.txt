@@ -3,6 +3,7 @@ restride_library(base
   descriptor.cpp
   dtype.cpp
   fail.cpp
+  grid.cpp
   literal.cpp
   parallel.cpp
   text.cpp

@@ -1,8 +1,30 @@
 #include "base/box.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 
 namespace restride {
+
+AxisList first_axes(std::size_t count) {
+  AxisList axes;
+  while (axes.size() < count) axes.push_back(axes.size());
+  return axes;
+}
+
+Box Box::moved(const Dims& offset) const {
+  Box box = *this;
+  for (std::size_t axis = 0; axis < offset.size(); ++axis) box.origin[axis] += offset[axis];
+  return box;
+}
+
+Box Box::clipped(const Dims& shape) const {
+  Box box = *this;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    box.extent[axis] = std::clamp<std::int64_t>(shape[axis] - origin[axis], 0, extent[axis]);
+  }
+  return box;
+}
 
 std::int64_t checked_product(std::int64_t left, std::int64_t right) {
   constexpr std::int64_t kLargest = std::int64_t{1} << 60;

@@ -15,6 +15,11 @@ inline constexpr std::size_t kMaxRank = 12;
 inline constexpr std::size_t kMaxAxes = kMaxRank + 5;
 
 using Dims = InlineVector<std::int64_t, kMaxAxes>;
+/// Positions among some axes.
+using AxisList = InlineVector<std::size_t, kMaxAxes>;
+
+/// 0, 1, 2 and so on.
+AxisList first_axes(std::size_t count);
 
 /// A rectangular part of an array, slowest axis first.
 struct Box {
@@ -22,6 +27,10 @@ struct Box {
   Dims extent;
 
   static Box whole(const Dims& shape) { return {Dims(shape.size(), 0), shape}; }
+  /// The same extent, further on by `offset`.
+  Box moved(const Dims& offset) const;
+  /// Its part inside an array of this shape, which may be empty.
+  Box clipped(const Dims& shape) const;
 };
 
 constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) {
@@ -46,6 +55,10 @@ bool advance(Dims& index, const Dims& extents);
 
 /// The elements in each contiguous run that a box of `extent` has in a row-major array.
 std::int64_t run_length(const Dims& extent, const Dims& shape);
+
+inline bool is_contiguous(const Dims& extent, const Dims& shape) {
+  return run_length(extent, shape) == volume(extent);
+}
 
 /// Calls `visit(offset in the array, offset in the box, bytes)` for each run, in ascending order.
 void for_each_run(const Box& box, const Dims& shape, std::int64_t element_size,

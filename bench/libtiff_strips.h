@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "array/source.h"
+#include "codec/encoding.h"
 
 namespace restride::bench {
 

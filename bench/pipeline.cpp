@@ -115,11 +115,12 @@ class StackFile {
 class ArraySink final : public Sink {
  public:
   explicit ArraySink(Buffer& array) : array_(array) {}
-  SinkNeeds begin(const ResultInfo&) override {
+  SinkNeeds needs(const ResultInfo&, std::size_t) const override {
     return {.order = SinkNeeds::Order::kConcurrent,
             .memory = array_.bytes().data(),
-            .placement = {array_.pinned() ? Placement::Kind::kPinnedHost : Placement::Kind::kHost}};
+            .placement = array_.placement()};
   }
+  void begin(const ResultInfo&) override {}
   void write(const Block&) override {
     fail(ErrorCode::kInternal, "the array was not filled in place");
   }

@@ -1,17 +1,19 @@
 restride_library(engine
-  backend_choice.cpp
-  csr_writer.cpp
-  decoded_copy.cpp
-  dense_run.cpp
+  box_work.cpp
   engine.cpp
   executor.cpp
-  item_run.cpp
-  loader.cpp
+  item_work.cpp
   memory_pool.cpp
   references.cpp
-  scratch_array.cpp
-  spill.cpp
+  run_schedule.cpp
+  scratch.cpp
+  stages/csr.cpp
+  stages/decode.cpp
+  stages/encode.cpp
+  stages/fold.cpp
+  stages/map.cpp
+  stream_input.cpp
   system_limits.cpp)
 target_link_libraries(restride_engine PUBLIC restride_plan)
-# The byte swaps vectorise only at this level.
-set_source_files_properties(loader.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# Many small files that share their headers compile several times faster together.
+set_target_properties(restride_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

@@ -6,120 +6,60 @@
 #include "array/summary.h"
 #include "base/fail.h"
 #include "base/text.h"
-#include "engine/backend_choice.h"
-#include "engine/decoded_copy.h"
-#include "engine/dense_run.h"
-#include "engine/item_run.h"
-#include "engine/job_context.h"
-#include "engine/references.h"
-#include "engine/scratch_array.h"
-#include "plan/job_plan.h"
+#include "engine/run_schedule.h"
+#include "engine/scratch.h"
+#include "plan/backend_choice.h"
+#include "plan/planner.h"
 
 namespace restride {
 namespace {
 
-/// Workers that wait for the GPU use no core, so a few more keep both busy.
-int gpu_workers(int threads) { return threads + 2; }
+Machine machine_of(const Resources& resources, std::int64_t asked_bytes, int window) {
+  const EngineOptions& options = resources.options;
+  const std::int64_t unlent = options.memory_bytes - resources.lent_bytes;
+  return {.host = options.cpu.get(),
+          .window = window,
+          .memory_bytes = asked_bytes > 0 ? std::min(asked_bytes, unlent) : unlent,
+          // On a daemon, half is left to other jobs.
+          .comfortable_bytes = options.memory_bytes / (options.shared ? 2 : 1),
+          .holdable_bytes = resources.holdable_bytes(),
+          .free_scratch_bytes = [&] { return free_scratch_bytes(resources); }};
+}
 
-/// One job, from its plan to its last block.
-class JobRun {
- public:
-  JobRun(JobContext& context, Backend& backend, const Job& job, const JobPlan& whole, Sink& sink)
-      : context_(context), backend_(backend), job_(job), whole_(whole), sink_(sink) {}
-
-  ResultInfo run() {
-    ResultInfo result = whole_.result;
-    if (context_.control.part > 0 && !whole_.dense) {
-      sink_.begin(result);
-      return result;
-    }
-    const double reference_share = job_.dark || job_.flat ? 0.05 : 0;
-    const References references(context_, job_, whole_, {0, reference_share});
-    const Compute compute(backend_, references.arithmetic(), references.layout());
-    progress_ = progress_.part(reference_share, 1);
-    const SinkNeeds needs = sink_.begin(result);
-    copy_to_row_major_if_needed();
-
-    if (result.pack == Packing::kCsr) {
-      CsrWriter csr(sink_, result, job_.request.threshold);
-      DenseOutput output{.shape = whole_.dense->extents(), .needs = needs, .csr = &csr};
-      output.part = context_.control.part;
-      run_dense(context_, compute, with_source(*whole_.dense), output, progress_);
-      csr.complete(result);
-    } else if (result.pack == Packing::kDense) {
-      DenseOutput output = output_to_sink(needs);
-      output.part = context_.control.part;
-      output.part_count = context_.control.part_count;
-      run_dense(context_, compute, with_source(*whole_.dense), output, progress_);
-    } else {
-      pack_items(compute, needs);
-    }
-    return result;
+/// A first window of a dark and flat is averaged alone. A second shows that more will come, and
+/// from then on whole frames serve them all.
+std::optional<ReferenceSpec> choose_references(Resources& resources, const Job& job,
+                                               const JobPlan& whole, const Machine& machine) {
+  std::optional<ReferenceSpec> window = references_of(job, whole, true);
+  // Parts must agree on their blocks, whatever the cache holds when each starts.
+  if (!window || machine.part_count > 1 || !resources.references.has_only_other_layouts(*window)) {
+    return window;
   }
+  std::optional<ReferenceSpec> frames = references_of(job, whole, false);
+  return frames && frames->bytes() <= machine.memory_bytes / 8 ? frames : window;
+}
 
- private:
-  DenseOutput output_to_sink(const SinkNeeds& needs) {
-    return {.shape = storage_shape(whole_.result.arrays[0]),
-            .needs = needs,
-            .write = [this](const Block& block) { sink_.write(block); }};
-  }
+Schedule schedule_job(Resources& resources, const Job& job, const JobPlan& whole,
+                      const SinkNeeds& needs, const Backend* device, const RunControl& control) {
+  Machine machine = machine_of(
+      resources, job.request.memory_bytes,
+      window_for(job, whole, device != nullptr, resources.options.threads, control.part_count));
+  machine.device = device;
+  machine.part = control.part;
+  machine.part_count = control.part_count;
+  return plan_job(job, whole, choose_references(resources, job, whole, machine), needs, machine);
+}
 
-  void copy_to_row_major_if_needed() {
-    if (job_.request.axes.empty()) return;
-    const Source& source = chosen_series(*job_.stack, job_.request.read.series);
-    if (!needs_row_major_copy(source, job_.request)) return;
-    Plan plan(source);
-    plan.arrange({}, DefaultOrder::kStored, Layout::kRowMajor);
-    row_major_.emplace(context_.resources, source.info());
-    run_dense(context_, Compute(backend_, {.output_type = source.info().dtype}), plan,
-              {.shape = plan.extents(),
-               .needs = ScratchArray::needs(),
-               .write = [this](const Block& block) { row_major_->write(block); }},
-              progress_.part(0, 0.5));
-    progress_ = progress_.part(0.5, 1);
-  }
+Schedule schedule_copy(const Resources& resources, const Source& source, const SinkNeeds& needs) {
+  return plan_copy(source, needs, machine_of(resources, 0, resources.options.threads + 1));
+}
 
-  Plan with_source(Plan plan) const {
-    if (plan.source == nullptr) plan.source = &*row_major_;
-    if (decoded_) {
-      plan.source = decoded_.get();
-      plan.storage = decoded_->storage();
-    }
-    return plan;
-  }
-
-  void pack_items(const Compute& compute, const SinkNeeds& needs) {
-    const auto plan_of = [&](std::int64_t item) { return with_source(whole_.items->plan(item)); };
-    if (job_.request.regions.size() > 1) {
-      decoded_ = decode_once(context_, whole_.items->size(), plan_of, progress_.part(0, 0.8));
-      if (decoded_) progress_ = progress_.part(0.8, 1);
-    }
-    const double fill = job_.request.fill.value_or(0);
-    if (whole_.result.pack == Packing::kRagged) {
-      run_items(context_, compute, whole_, plan_of, fill, sink_, needs, progress_);
-      write_ragged_tables(whole_, sink_);
-    } else if (!whole_.rearranges_padded && needs.unit.empty()) {
-      run_items(context_, compute, whole_, plan_of, fill, sink_, needs, progress_);
-    } else {
-      ScratchArray padded(context_.resources, whole_.padded);
-      run_items(context_, compute, whole_, plan_of, fill, padded, ScratchArray::needs(),
-                progress_.part(0, 0.5));
-      run_dense(context_, Compute(backend_, {.output_type = whole_.padded.dtype}),
-                padded_layout(Plan(padded), job_.request), output_to_sink(needs),
-                progress_.part(0.5, 1));
-    }
-  }
-
-  JobContext& context_;
-  Backend& backend_;
-  const Job& job_;
-  const JobPlan& whole_;
-  Sink& sink_;
-  ProgressRange progress_;
-  std::optional<ScratchArray> row_major_;
-  /// Stands in for a source whose regions share strips.
-  std::unique_ptr<Source> decoded_;
-};
+Summary summary_of(const JobPlan& whole, const Schedule& schedule, const Backend& backend) {
+  Summary summary{
+      .result = whole.result, .backend = std::string(backend.name()), .warnings = whole.warnings};
+  schedule.summarize(backend.name(), summary);
+  return summary;
+}
 
 }  // namespace
 
@@ -159,41 +99,48 @@ std::shared_ptr<Backend> Engine::gpu() {
   return state_->gpu;
 }
 
+Backend* Engine::device_for(const Job& job, const JobPlan& whole, const RunControl& control) {
+  const BackendChoice choice = job.request.backend;
+  const int threads = threads_for(job.request, options().threads);
+  if (choice == BackendChoice::kCpu || (choice == BackendChoice::kAuto && !options().shared &&
+                                        !gpu_pays_off(whole, threads, control.similar_jobs))) {
+    return nullptr;
+  }
+  try {
+    return gpu().get();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNoGpu) throw;
+    return nullptr;
+  }
+}
+
+Summary Engine::dry_run(const Job& job, const std::function<SinkNeeds(const ResultInfo&)>& needs_of,
+                        const RunControl& control) {
+  const JobPlan whole(job);
+  const SinkNeeds needs = needs_of(whole.result);
+  const Backend* device = device_for(job, whole, control);
+  return summary_of(whole, schedule_job(state_->resources, job, whole, needs, device, control),
+                    device != nullptr ? *device : *options().cpu);
+}
+
 Summary Engine::run(const Job& job, Sink& sink, const RunControl& control) {
   const auto start = std::chrono::steady_clock::now();
-  const Request& request = job.request;
   if (control.part < 0 || control.part >= control.part_count) {
     fail(ErrorCode::kInvalidRequest, "there is no part {} of {}", control.part, control.part_count);
   }
   const JobPlan whole(job);
-  const bool fewer_threads = request.threads > 0 && request.threads < options().threads;
-  const int threads = fewer_threads ? request.threads : options().threads;
+  const SinkNeeds needs = sink.needs(whole.result, 0);
+  Backend* device =
+      job.request.backend == BackendChoice::kCuda ? gpu().get() : device_for(job, whole, control);
+  const Schedule schedule = schedule_job(state_->resources, job, whole, needs, device, control);
+  Summary summary = summary_of(whole, schedule, device != nullptr ? *device : *options().cpu);
 
-  std::shared_ptr<Backend> backend = options().cpu;
-  if (request.backend == BackendChoice::kCuda) {
-    backend = gpu();
-  } else if (request.backend == BackendChoice::kAuto &&
-             (options().shared || gpu_pays_off(whole, threads, control.similar_jobs))) {
-    try {
-      backend = gpu();
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::kNoGpu) throw;
-    }
-  }
-
-  JobContext context{state_->resources, control};
-  // One more block than workers keeps them busy while this thread delivers.
-  context.window = backend != options().cpu ? gpu_workers(threads)
-                                            : threads + (fewer_threads || threads == 1 ? 0 : 1);
-  context.memory_bytes = request.memory_bytes > 0
-                             ? std::min(request.memory_bytes, options().memory_bytes)
-                             : options().memory_bytes;
-  Summary summary{.result = JobRun(context, *backend, job, whole, sink).run(),
-                  .backend = std::string(backend->name()),
-                  .warnings = whole.warnings,
-                  .clipped_values = context.clipped,
-                  .nan_values = context.nans,
-                  .bytes_read = context.bytes_read};
+  JobContext context{state_->resources, control, schedule, device};
+  run_schedule(context, sink, summary.result);
+  context.references.reset();
+  summary.clipped_values = context.clipped;
+  summary.nan_values = context.nans;
+  summary.bytes_read = context.bytes_read;
   if (std::string warning = narrowing_warning(summary); !warning.empty()) {
     summary.warnings.push_back(std::move(warning));
   }
@@ -201,6 +148,21 @@ Summary Engine::run(const Job& job, Sink& sink, const RunControl& control) {
   context.check_cancelled();
   sink.finish(summary);
   return summary;
+}
+
+void Engine::copy(const Source& source, const ResultInfo& result, Sink& sink) {
+  const Schedule schedule = schedule_copy(state_->resources, source, sink.needs(result, 0));
+  const RunControl control;
+  JobContext context{state_->resources, control, schedule};
+  ResultInfo written = result;
+  run_schedule(context, sink, written);
+}
+
+void Engine::add_copy_passes(const Source& source, const Sink& sink, Summary& summary) {
+  Summary own;
+  schedule_copy(state_->resources, source, sink.needs(summary.result, 0)).summarize({}, own);
+  summary.passes.insert(summary.passes.end(), own.passes.begin(), own.passes.end());
+  summary.scratch_bytes += own.scratch_bytes;
 }
 
 std::shared_ptr<void> Engine::reserve(std::int64_t bytes) {

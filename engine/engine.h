@@ -7,7 +7,7 @@
 
 #include "array/sink.h"
 #include "kernels/backend.h"
-#include "plan/job.h"
+#include "plan/job_plan.h"
 
 namespace restride {
 
@@ -19,7 +19,7 @@ struct EngineOptions {
   /// For the pixel buffers of all jobs together.
   std::int64_t memory_bytes = default_memory_bytes();
   int threads = default_threads();
-  /// For second passes that do not fit in memory; empty for the system's temporary folder.
+  /// For scratch that does not fit in memory; empty for the system's temporary folder.
   std::string spill_folder;
   /// For all jobs together; 0 for no limit.
   std::int64_t max_spill_bytes = 0;
@@ -66,6 +66,16 @@ class Engine {
   /// Calls the sink's `begin`, `write` and `finish`. Bad requests are refused before `begin`.
   Summary run(const Job& job, Sink& sink, const RunControl& control = {});
 
+  /// What `run` would give, with its passes, reading no pixel. Where the GPU that the job asks for
+  /// is not usable, they are the CPU's.
+  Summary dry_run(const Job& job, const std::function<SinkNeeds(const ResultInfo&)>& needs_of,
+                  const RunControl& control = {});
+
+  /// Moves the source's array to the sink as it is, on the CPU. It leaves `finish` to the caller.
+  void copy(const Source& source, const ResultInfo& result, Sink& sink);
+  /// Adds the passes that this takes for the summary's result.
+  void add_copy_passes(const Source& source, const Sink& sink, Summary& summary);
+
   /// Takes memory that the caller allocates itself out of the budget, until the returned owner is
   /// released, which must be before the engine ends. Throws kLimitExceeded if that would leave jobs
   /// too little.
@@ -79,6 +89,10 @@ class Engine {
 
  private:
   struct State;
+
+  /// Null for a job on the CPU.
+  Backend* device_for(const Job& job, const JobPlan& whole, const RunControl& control);
+
   std::unique_ptr<State> state_;
 };
 

@@ -12,25 +12,25 @@ using Order = SinkNeeds::Order;
 
 class Execution {
  public:
-  Execution(JobContext& context, const Pass& pass, ProgressRange progress)
-      : context_(context), pass_(pass), progress_(progress) {}
+  Execution(JobContext& context, const Work& work, const std::function<void(double)>& on_progress)
+      : context_(context), work_(work), on_progress_(on_progress) {}
 
-  /// Workers refer to this object and the pass, so an error waits for them.
+  /// Workers refer to this object and the work, so an error waits for them.
   ~Execution() {
     std::unique_lock lock(mutex_);
     abandoned_ = true;
+    if (running_ > 0) work_.abandon();
     changed_.wait(lock, [&] { return running_ == 0; });
   }
 
   void run() {
-    const std::int64_t cost = std::max<std::int64_t>(pass_.footprint.total(), 1);
-    const std::shared_ptr<void> claim = context_.resources.memory->claim(cost);
+    const std::int64_t cost = std::max<std::int64_t>(work_.footprint.total(), 1);
     const std::int64_t window =
-        std::clamp<std::int64_t>(context_.comfortable_bytes() / cost, 1,
-                                 std::min<std::int64_t>(context_.window, pass_.blocks));
-    while (delivered_ < pass_.blocks) {
+        std::clamp<std::int64_t>(work_.flight_bytes / cost, 1,
+                                 std::min<std::int64_t>(context_.schedule.window, work_.blocks));
+    while (delivered_ < work_.blocks) {
       context_.check_cancelled();
-      while (started_ < pass_.blocks && started_ - delivered_ < window && start_next(window == 1)) {
+      while (started_ < work_.blocks && started_ - delivered_ < window && start_next(window == 1)) {
       }
       deliver_next();
     }
@@ -39,7 +39,6 @@ class Execution {
  private:
   struct Finished {
     Delivery delivery;
-    std::shared_ptr<void> extra;
     std::exception_ptr error;
   };
 
@@ -50,12 +49,12 @@ class Execution {
     MemoryPool& pool = *context_.resources.memory;
     std::optional<BlockMemory> memory =
         started_ == delivered_
-            ? pool.acquire(pass_.footprint, pass_.pinned, [&] { context_.check_cancelled(); })
-            : pool.acquire_spare(pass_.footprint, pass_.pinned);
+            ? pool.acquire(work_.footprint, work_.pinned, [&] { context_.check_cancelled(); })
+            : pool.acquire_spare(work_.footprint, work_.pinned);
     if (!memory) return false;
     const std::int64_t block = started_++;
     auto task = [this, block, held = std::move(*memory)]() mutable {
-      work(block, std::move(held));
+      run_block(block, std::move(held));
     };
     std::unique_lock lock(mutex_);
     if (!on_this_thread) context_.resources.threads.submit(std::move(task));
@@ -65,15 +64,15 @@ class Execution {
     return true;
   }
 
-  void work(std::int64_t block, BlockMemory memory) {
+  void run_block(std::int64_t block, BlockMemory memory) {
     Finished finished;
     try {
-      if (!abandoned_) finished.delivery = pass_.produce(block, memory);
-      finished.extra = std::move(memory.extra);
+      if (!abandoned_) finished.delivery = work_.produce(block, memory);
       memory = {};
-      if (pass_.order == Order::kConcurrent) deliver(finished);
+      if (work_.order == Order::kConcurrent) deliver(finished);
     } catch (...) {
       finished = {.error = std::current_exception()};
+      work_.abandon();
     }
     memory = {};
     const std::lock_guard lock(mutex_);
@@ -95,7 +94,7 @@ class Execution {
     std::unique_lock lock(mutex_);
     const auto ready = [&] {
       return !finished_.empty() &&
-             (pass_.order != Order::kAscending || finished_.begin()->first == delivered_);
+             (work_.order != Order::kAscending || finished_.begin()->first == delivered_);
     };
     if (!changed_.wait_for(lock, std::chrono::milliseconds(50), ready)) return;
     if (finished_.begin()->second.error) {
@@ -109,16 +108,12 @@ class Execution {
     lock.unlock();
     deliver(finished);
     ++delivered_;
-    if (context_.control.on_progress && progress_.length > 0) {
-      context_.control.on_progress(progress_.start + progress_.length *
-                                                         static_cast<double>(delivered_) /
-                                                         static_cast<double>(pass_.blocks));
-    }
+    on_progress_(static_cast<double>(delivered_) / static_cast<double>(work_.blocks));
   }
 
   JobContext& context_;
-  const Pass& pass_;
-  const ProgressRange progress_;
+  const Work& work_;
+  const std::function<void(double)>& on_progress_;
   std::int64_t started_ = 0;
   std::int64_t delivered_ = 0;
 
@@ -131,8 +126,32 @@ class Execution {
 
 }  // namespace
 
-void execute(JobContext& context, const Pass& pass, ProgressRange progress) {
-  if (pass.blocks > 0) Execution(context, pass, progress).run();
+Work interleaved(const Work& draining, const Work& filling) {
+  const std::int64_t blocks = draining.blocks + filling.blocks;
+  const auto produce = [=](std::int64_t block, const BlockMemory& memory) {
+    const std::int64_t filled = block * filling.blocks / blocks;
+    if ((block + 1) * filling.blocks / blocks == filled) {
+      return draining.produce(block - filled, memory);
+    }
+    if (const Delivery delivery = filling.produce(filled, memory)) delivery();
+    return Delivery();
+  };
+  const auto abandon = [=] {
+    draining.abandon();
+    filling.abandon();
+  };
+  return {blocks,
+          draining.footprint.joined(filling.footprint),
+          draining.flight_bytes,
+          draining.pinned || filling.pinned,
+          draining.order,
+          produce,
+          abandon};
+}
+
+void execute(JobContext& context, const Work& work,
+             const std::function<void(double)>& on_progress) {
+  if (work.blocks > 0) Execution(context, work, on_progress).run();
 }
 
 }  // namespace restride

@@ -8,6 +8,18 @@
 
 namespace restride {
 
+/// One transform from one host array to another. It refers to the transform.
+inline BlockTask host_task(std::span<const std::byte> input, const Transform& transform,
+                           std::byte* output, std::int64_t output_bytes) {
+  return {.input = input,
+          .rows = 1,
+          .row_bytes = std::ssize(input),
+          .pitch = std::ssize(input),
+          .transforms = {&transform, 1},
+          .output = output,
+          .output_bytes = output_bytes};
+}
+
 /// Strided copies of one element type between host arrays.
 class HostCopy {
  public:
@@ -25,13 +37,7 @@ class HostCopy {
       to_bytes += (extent[axis] - 1) * to_strides[axis];
     }
     transform = simplified(transform);
-    program_->run({.input = {from, static_cast<std::size_t>(from_bytes)},
-                   .rows = 1,
-                   .row_bytes = from_bytes,
-                   .pitch = from_bytes,
-                   .transforms = {&transform, 1},
-                   .output = to,
-                   .output_bytes = to_bytes});
+    program_->run(host_task(std::span(from, from_bytes), transform, to, to_bytes));
   }
 
  private:

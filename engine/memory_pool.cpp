@@ -65,26 +65,30 @@ std::optional<BlockMemory> MemoryPool::acquire_spare(const Footprint& footprint,
   return take(lock, footprint, pinned);
 }
 
-void MemoryPool::wait_for_room(std::unique_lock<std::mutex>& lock, std::int64_t bytes,
-                               const Check& check) {
-  while (in_use_ + bytes > budget_) {
+void MemoryPool::wait_until(std::unique_lock<std::mutex>& lock, const std::function<bool()>& ready,
+                            const Check& check) {
+  while (!ready()) {
     ++waiting_;
     released_.wait_for(lock, std::chrono::milliseconds(50));
     --waiting_;
-    if (in_use_ + bytes <= budget_) return;
+    if (ready()) return;
     lock.unlock();
     check();
     lock.lock();
   }
 }
 
+void MemoryPool::wait_for_room(std::unique_lock<std::mutex>& lock, std::int64_t bytes,
+                               const Check& check) {
+  wait_until(
+      lock, [&] { return in_use_ + bytes <= budget_; }, check);
+}
+
 BlockMemory MemoryPool::take(std::unique_lock<std::mutex>& lock, const Footprint& footprint,
                              bool pinned) {
   in_use_ += footprint.total();
-  BlockMemory memory{take_buffer(footprint.input, pinned), take_buffer(footprint.output, pinned)};
-  if (footprint.extra > 0) {
-    memory.extra = on_release([this, bytes = footprint.extra] { in_use_ -= bytes; });
-  }
+  BlockMemory memory{take_buffer(footprint.input, pinned), take_buffer(footprint.output, pinned),
+                     take_buffer(footprint.work, false)};
   trim(lock);
   return memory;
 }
@@ -94,36 +98,55 @@ std::shared_ptr<Buffer> MemoryPool::take_buffer(std::int64_t bytes, bool pinned)
   const std::int64_t largest = bytes + std::clamp<std::int64_t>(spare_limit_ - in_use_, 0, bytes);
   auto best = cache_.end();
   for (auto at = cache_.begin(); at != cache_.end(); ++at) {
-    if ((*at)->capacity() < bytes || (*at)->capacity() > largest) continue;
+    const std::int64_t capacity = at->buffer->capacity();
+    if (at->label != 0 || capacity < bytes || capacity > largest) continue;
     const auto misfit = [&](const Buffer& buffer) {
       return std::pair(pinned && !buffer.pinned(), buffer.capacity());
     };
-    if (best == cache_.end() || misfit(**at) < misfit(**best)) best = at;
+    if (best == cache_.end() || misfit(*at->buffer) < misfit(*best->buffer)) best = at;
   }
   std::unique_ptr<Buffer> buffer;
   if (best == cache_.end()) {
     buffer = std::make_unique<Buffer>(bytes);
   } else {
-    buffer = std::move(*best);
-    cache_.erase(best);
-    cached_ -= buffer->capacity();
+    buffer = uncache(best);
     in_use_ += buffer->capacity() - bytes;
   }
   return {buffer.release(), [pool = shared_from_this()](Buffer* used) {
             std::unique_lock lock(pool->mutex_);
             pool->in_use_ -= used->capacity();
             pool->cached_ += used->capacity();
-            pool->cache_.emplace_front(used);
+            pool->cache_.push_front({std::unique_ptr<Buffer>(used)});
             pool->released_.notify_all();
             pool->trim(lock);
           }};
+}
+
+std::unique_ptr<Buffer> MemoryPool::uncache(Buffers::iterator cached) {
+  std::unique_ptr<Buffer> buffer = std::move(cached->buffer);
+  cache_.erase(cached);
+  cached_ -= buffer->capacity();
+  return buffer;
+}
+
+void MemoryPool::keep(std::unique_ptr<Buffer> buffer, std::uint64_t label) {
+  std::unique_lock lock(mutex_);
+  cached_ += buffer->capacity();
+  cache_.push_front({std::move(buffer), label});
+  trim(lock);
+}
+
+std::unique_ptr<Buffer> MemoryPool::take_kept(std::uint64_t label) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(cache_, label, &Cached::label);
+  return found == cache_.end() ? nullptr : uncache(found);
 }
 
 void MemoryPool::trim(std::unique_lock<std::mutex>& lock) {
   Buffers evicted;
   while (!cache_.empty() && (cached_ > std::min(budget_ - in_use_, kMostCachedBytes) ||
                              cache_.size() > kMostCachedBuffers)) {
-    cached_ -= cache_.back()->capacity();
+    cached_ -= cache_.back().buffer->capacity();
     evicted.splice(evicted.end(), cache_, std::prev(cache_.end()));
   }
   lock.unlock();
@@ -137,13 +160,27 @@ std::shared_ptr<void> MemoryPool::on_release(std::function<void()> update) {
           }};
 }
 
-std::shared_ptr<void> MemoryPool::claim(std::int64_t block_bytes) {
+std::shared_ptr<void> MemoryPool::try_claim(std::int64_t block_bytes) {
   const std::lock_guard lock(mutex_);
-  if (reserved_ + block_bytes > budget_) {
-    fail(ErrorCode::kLimitExceeded, "other requests hold {} of the {} memory budget",
-         format_bytes(reserved_), format_bytes(budget_));
-  }
+  if (reserved_ + block_bytes > budget_) return nullptr;
   return on_release([this, claimed = claims_.insert(block_bytes)] { claims_.erase(claimed); });
+}
+
+std::shared_ptr<void> MemoryPool::hold(std::int64_t bytes, std::int64_t block_bytes,
+                                       const Check& check) {
+  const std::int64_t both = bytes + block_bytes;
+  std::unique_lock lock(mutex_);
+  wait_until(
+      lock, [&] { return reserved_ + folding_ + both <= budget_ && in_use_ + bytes <= budget_; },
+      check);
+  folding_ += both;
+  in_use_ += bytes;
+  std::shared_ptr<void> owner = on_release([this, bytes, both] {
+    folding_ -= both;
+    in_use_ -= bytes;
+  });
+  trim(lock);
+  return owner;
 }
 
 std::shared_ptr<void> MemoryPool::try_reserve(std::int64_t bytes, std::int64_t ceiling,
@@ -151,7 +188,7 @@ std::shared_ptr<void> MemoryPool::try_reserve(std::int64_t bytes, std::int64_t c
   std::unique_lock lock(mutex_);
   const auto allowed = [&] {
     const std::int64_t largest_claim = claims_.empty() ? 0 : *claims_.rbegin();
-    return reserved_ + bytes <= std::min(ceiling, budget_ - largest_claim);
+    return reserved_ + bytes <= std::min(ceiling, budget_ - std::max(largest_claim, folding_));
   };
   if (allowed() && check) wait_for_room(lock, bytes, check);
   if (!allowed() || in_use_ + bytes > budget_) return nullptr;

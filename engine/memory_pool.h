@@ -12,6 +12,7 @@
 #include <span>
 
 #include "kernels/backend.h"
+#include "plan/stages.h"
 
 namespace restride {
 
@@ -25,6 +26,9 @@ class Buffer {
 
   std::int64_t capacity() const { return capacity_; }
   bool pinned() const { return pin_ != nullptr; }
+  Placement placement() const {
+    return {pinned() ? Placement::Kind::kPinnedHost : Placement::Kind::kHost};
+  }
   /// Holds whatever its last user left. With a back end, it is page-locked for that one's
   /// transfers.
   std::span<std::byte> bytes(Backend* pin_for = nullptr);
@@ -35,28 +39,17 @@ class Buffer {
   std::shared_ptr<void> pin_;
 };
 
-/// The memory of one block in flight.
-struct Footprint {
-  /// Staged rows and the scratch for decoding them.
-  std::int64_t input = 0;
-  std::int64_t output = 0;
-  /// Counted but allocated by others, such as the sink.
-  std::int64_t extra = 0;
-
-  std::int64_t total() const { return input + output + extra; }
-};
-
 /// Each part goes back to the pool when its last owner lets go.
 struct BlockMemory {
   std::shared_ptr<Buffer> input;
   std::shared_ptr<Buffer> output;
-  std::shared_ptr<void> extra;
+  std::shared_ptr<Buffer> work;
 };
 
 /// One budget for every job. Buffers are kept for reuse, since pinning and first touch are slow.
 ///
 /// Jobs cannot deadlock on it: memory that is held for long is *reserved*, and a reservation is
-/// granted only if every running pass can still get one block beside it.
+/// granted only if every running job can still get its largest block beside it.
 class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
  public:
   using Check = std::function<void()>;
@@ -69,12 +62,22 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   BlockMemory acquire(const Footprint& footprint, bool pinned, const Check& check);
   std::optional<BlockMemory> acquire_spare(const Footprint& footprint, bool pinned);
 
-  /// Declares, until released, that a pass needs blocks of this size.
-  std::shared_ptr<void> claim(std::int64_t block_bytes);
+  /// Declares, until released, that a job needs blocks of this size, with any sums that they add
+  /// to. Null while reservations leave no room for one.
+  std::shared_ptr<void> try_claim(std::int64_t block_bytes);
 
-  /// Null if reservations would pass `ceiling`, or starve a running pass. Otherwise it waits for
+  /// For the sums of a fold, under its job's claim. Waits until every fold that holds some can have
+  /// a block too.
+  std::shared_ptr<void> hold(std::int64_t bytes, std::int64_t block_bytes, const Check& check);
+
+  /// Null if reservations would pass `ceiling`, or starve a running job. Otherwise it waits for
   /// blocks in flight to make room, unless `check` is empty.
   std::shared_ptr<void> try_reserve(std::int64_t bytes, std::int64_t ceiling, const Check& check);
+
+  /// Caches a buffer for the sake of what it holds. Like any other, it goes when room is needed.
+  void keep(std::unique_ptr<Buffer> buffer, std::uint64_t label);
+  /// Null if it has gone.
+  std::unique_ptr<Buffer> take_kept(std::uint64_t label);
 
   std::int64_t unreserved() const;
   /// The bytes in use and the bytes cached, at one instant.
@@ -82,8 +85,16 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   int waiting() const;
 
  private:
-  using Buffers = std::list<std::unique_ptr<Buffer>>;
+  struct Cached {
+    std::unique_ptr<Buffer> buffer;
+    /// 0 for a buffer that any block may take.
+    std::uint64_t label = 0;
+  };
+  using Buffers = std::list<Cached>;
 
+  void wait_until(std::unique_lock<std::mutex>& lock, const std::function<bool()>& ready,
+                  const Check& check);
+  std::unique_ptr<Buffer> uncache(Buffers::iterator cached);
   void wait_for_room(std::unique_lock<std::mutex>& lock, std::int64_t bytes, const Check& check);
   BlockMemory take(std::unique_lock<std::mutex>& lock, const Footprint& footprint, bool pinned);
   std::shared_ptr<Buffer> take_buffer(std::int64_t bytes, bool pinned);
@@ -100,6 +111,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   std::multiset<std::int64_t> claims_;
   std::int64_t in_use_ = 0;
   std::int64_t reserved_ = 0;
+  /// The sums of the running folds, and a block for each.
+  std::int64_t folding_ = 0;
   std::int64_t cached_ = 0;
   int waiting_ = 0;
 };

@@ -1,51 +1,13 @@
 #include "engine/references.h"
 
-#include <mutex>
-#include <optional>
-#include <thread>
+#include <algorithm>
 
-#include "base/fail.h"
-#include "engine/dense_run.h"
 #include "engine/host_copy.h"
 
 namespace restride {
-
-struct ReferenceArrays {
-  struct Key {
-    const Source* dark = nullptr;
-    const Source* flat = nullptr;
-    ReferenceLayout layout;
-    DType type = DType::kFloat32;
-
-    bool operator==(const Key&) const = default;
-  };
-
-  Key key;
-  /// Held by the job that fills the arrays.
-  std::mutex filling;
-  bool filled = false;
-  std::shared_ptr<void> reservation;
-  std::optional<Buffer> dark;
-  std::optional<Buffer> gain;
-};
-
 namespace {
 
-constexpr std::int64_t kRoomForBlocks = std::int64_t{1} << 20;
-
-/// The sources in the key stay alive, since every owner of the arrays is a job that holds them.
-std::shared_ptr<ReferenceArrays> shared_arrays(Resources& resources,
-                                               const ReferenceArrays::Key& key) {
-  const std::lock_guard lock(resources.references_mutex);
-  std::erase_if(resources.references, [](const auto& entry) { return entry.expired(); });
-  for (const auto& entry : resources.references) {
-    if (auto arrays = entry.lock(); arrays && arrays->key == key) return arrays;
-  }
-  auto arrays = std::make_shared<ReferenceArrays>();
-  arrays->key = key;
-  resources.references.push_back(arrays);
-  return arrays;
-}
+constexpr std::size_t kMostReferences = 64;
 
 template <typename Real>
 void flat_to_gain(std::span<std::byte> flat, std::span<const std::byte> dark) {
@@ -59,97 +21,121 @@ void flat_to_gain(std::span<std::byte> flat, std::span<const std::byte> dark) {
   }
 }
 
-std::shared_ptr<void> reserve_references(JobContext& context, std::int64_t bytes) {
-  // Jobs together reserve at most half, so that each can still plan its blocks.
-  const std::int64_t ceiling = std::max(bytes, context.resources.options.memory_bytes / 2);
-  const auto check = [&] { context.check_cancelled(); };
-  MemoryPool& pool = *context.resources.memory;
-  while (true) {
-    if (auto owner = pool.try_reserve(bytes, ceiling + context.resources.lent_bytes, check)) {
-      return owner;
-    }
-    if (bytes + context.resources.lent_bytes >= context.resources.options.memory_bytes) {
-      fail_budget(bytes + context.resources.lent_bytes + kRoomForBlocks, context.memory_bytes);
-    }
-    check();
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-}
+/// A series may lack axes that the other of dark and flat has, and repeats along those.
+class AverageSink final : public Sink {
+ public:
+  AverageSink(const ReferenceSpec& spec, const Source& source, std::byte* array, Backend& host)
+      : spec_(spec),
+        axes_(averaging_view(source, spec.layout).names()),
+        array_(array),
+        copy_(host, spec.type) {}
 
-}  // namespace
+  SinkNeeds needs(const ResultInfo&, std::size_t) const override { return {}; }
+  void begin(const ResultInfo&) override {}
+  void finish(const Summary&) override {}
 
-References::References(JobContext& context, const Job& job, const JobPlan& whole,
-                       ProgressRange progress)
-    : arithmetic_(whole.arithmetic) {
-  if (!job.dark && !job.flat) return;
-  layout_ = reference_layout(job, whole.dense ? *whole.dense : whole.items->plan(0),
-                             whole.dense.has_value());
-  std::int64_t bytes = size_of(arithmetic_.compute_type);
-  for (const ReferenceAxis& axis : layout_) bytes = checked_product(bytes, axis.count);
-  const std::int64_t total = job.dark && job.flat ? 2 * bytes : bytes;
-  if (total >= context.memory_bytes) fail_budget(total + kRoomForBlocks, context.memory_bytes);
-
-  const auto series = [&](const std::shared_ptr<const Dataset>& input) {
-    return input ? &reference_series(*input, job.request) : nullptr;
-  };
-  arrays_ = shared_arrays(context.resources,
-                          {series(job.dark), series(job.flat), layout_, arithmetic_.compute_type});
-  std::unique_lock lock(arrays_->filling, std::try_to_lock);
-  for (; !lock; static_cast<void>(lock.try_lock())) {
-    context.check_cancelled();
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
-  }
-  if (!arrays_->reservation) arrays_->reservation = reserve_references(context, total);
-  context.held_bytes += total;
-  if (!arrays_->filled) fill(context, bytes, progress);
-  if (job.dark) arithmetic_.dark = arrays_->dark->bytes();
-  if (job.flat) arithmetic_.gain = arrays_->gain->bytes();
-}
-
-void References::fill(JobContext& context, std::int64_t bytes, ProgressRange progress) {
-  std::span<std::byte> dark;
-  if (arrays_->key.dark != nullptr) {
-    dark = arrays_->dark.emplace(bytes).bytes();
-    average(context, *arrays_->key.dark, dark, progress.part(0, 0.5));
-  }
-  if (arrays_->key.flat != nullptr) {
-    const std::span gain = arrays_->gain.emplace(bytes).bytes();
-    average(context, *arrays_->key.flat, gain, progress.part(0.5, 1));
-    (arithmetic_.compute_type == DType::kFloat32 ? flat_to_gain<float>
-                                                 : flat_to_gain<double>)(gain, dark);
-  }
-  arrays_->filled = true;
-}
-
-void References::average(JobContext& context, const Source& source, std::span<std::byte> array,
-                         ProgressRange progress) const {
-  const DType type = arithmetic_.compute_type;
-  const Plan plan = averaging_plan(source, layout_);
-  const Compute mean(*context.resources.options.cpu,
-                     {.compute_type = size_of(source.info().dtype) > 2 ? DType::kFloat64 : type,
-                      .output_type = type});
-  const HostCopy copy(mean.backend, type);
-  // The series may lack axes that the other of dark and flat has, and repeats along those.
-  const auto write = [&](const Block& block) {
-    const Dims block_strides = dense_strides(block.box.extent, size_of(type));
+  void write(const Block& block) override {
+    const Dims block_strides = dense_strides(block.box.extent, size_of(spec_.type));
     Dims extent;
     Dims from_strides;
     Dims to_strides;
-    std::byte* to = array.data();
-    std::size_t next = 0;
-    for (const ReferenceAxis& axis : layout_) {
-      const bool own = next < plan.order.size() && plan.axes[plan.order[next]].name == axis.name;
-      extent.push_back(own ? block.box.extent[next] : axis.count);
-      from_strides.push_back(own ? block_strides[next] : 0);
-      to_strides.push_back(axis.stride * size_of(type));
-      if (own) to += block.box.origin[next++] * to_strides.back();
+    std::byte* to = array_;
+    for (const ReferenceAxis& axis : spec_.layout) {
+      const std::size_t own = axes_.find(axis.name);
+      const bool repeats = own == std::string::npos;
+      extent.push_back(repeats ? axis.count : block.box.extent[own]);
+      from_strides.push_back(repeats ? 0 : block_strides[own]);
+      to_strides.push_back(axis.stride * size_of(spec_.type));
+      if (!repeats) to += block.box.origin[own] * to_strides.back();
     }
-    copy(extent, block.bytes.data(), from_strides, to, to_strides);
-  };
-  run_dense(
-      context, mean, plan,
-      {.shape = plan.extents(), .needs = {.order = SinkNeeds::Order::kConcurrent}, .write = write},
-      progress);
+    copy_(extent, block.bytes.data(), from_strides, to, to_strides);
+  }
+
+ private:
+  const ReferenceSpec& spec_;
+  std::string axes_;
+  std::byte* array_;
+  HostCopy copy_;
+};
+
+}  // namespace
+
+ReferenceArrays::ReferenceArrays(ReferenceSpec spec, std::shared_ptr<MemoryPool> pool,
+                                 std::uint64_t label)
+    : spec_(std::move(spec)),
+      pool_(std::move(pool)),
+      label_(label),
+      buffer_(pool_->take_kept(label)),
+      filled_(buffer_ != nullptr) {}
+
+ReferenceArrays::~ReferenceArrays() {
+  reservation_.reset();
+  if (filled_) pool_->keep(std::move(buffer_), label_);
+}
+
+bool ReferenceArrays::try_reserve(std::int64_t ceiling, const MemoryPool::Check& check) {
+  if (reservation_) return true;
+  reservation_ = pool_->try_reserve(spec_.bytes(), ceiling, check);
+  if (!reservation_) return false;
+  if (!buffer_) buffer_ = std::make_unique<Buffer>(spec_.bytes());
+  return true;
+}
+
+std::span<std::byte> ReferenceArrays::dark() const {
+  return buffer_->bytes().first(spec_.dark ? spec_.array_bytes() : 0);
+}
+
+std::span<std::byte> ReferenceArrays::gain() const {
+  return buffer_->bytes().last(spec_.flat ? spec_.array_bytes() : 0);
+}
+
+std::unique_ptr<Sink> ReferenceArrays::sink_for(Operand::Kind kind, Backend& host) const {
+  const bool is_dark = kind == Operand::Kind::kDark;
+  return std::make_unique<AverageSink>(spec_, is_dark ? *spec_.dark : *spec_.flat,
+                                       (is_dark ? dark() : gain()).data(), host);
+}
+
+void ReferenceArrays::finish_filling() {
+  (spec_.type == DType::kFloat32 ? flat_to_gain<float> : flat_to_gain<double>)(gain(), dark());
+  filled_ = true;
+}
+
+bool ReferenceCache::Entry::averages(const ReferenceSpec& spec) const {
+  return dark.lock() == spec.dark && flat.lock() == spec.flat && !is_stale() && type == spec.type;
+}
+
+bool ReferenceCache::has_only_other_layouts(const ReferenceSpec& spec) {
+  const std::lock_guard lock(mutex_);
+  bool found = false;
+  for (const Entry& entry : entries_) {
+    if (!entry.averages(spec)) continue;
+    if (entry.layout == spec.layout) return false;
+    found = true;
+  }
+  return found;
+}
+
+std::shared_ptr<ReferenceArrays> ReferenceCache::arrays_for(const ReferenceSpec& spec) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.averages(spec) && entry.layout == spec.layout;
+  });
+  if (found == entries_.end()) {
+    entries_.push_front({spec.dark, spec.flat, spec.dark != nullptr, spec.flat != nullptr,
+                         spec.layout, spec.type, ++last_label_});
+  } else {
+    entries_.splice(entries_.begin(), entries_, found);
+  }
+  std::size_t count = 0;
+  entries_.remove_if([&](const Entry& entry) {
+    if (!entry.is_stale() && ++count <= kMostReferences) return false;
+    pool_->take_kept(entry.label);
+    return true;
+  });
+  Entry& entry = entries_.front();
+  std::shared_ptr<ReferenceArrays> arrays = entry.in_use.lock();
+  if (!arrays) entry.in_use = arrays = std::make_shared<ReferenceArrays>(spec, pool_, entry.label);
+  return arrays;
 }
 
 }  // namespace restride

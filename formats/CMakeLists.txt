@@ -1,6 +1,5 @@
 find_package(TIFF 4.5 REQUIRED)
 find_package(pugixml REQUIRED)
-pkg_check_modules(INPUT_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libzstd)
 
 restride_library(input
   array_source.cpp
@@ -9,9 +8,9 @@ restride_library(input
   open_input.cpp
   opening.cpp
   raw/reader.cpp
+  tiff/chunk_list.cpp
   tiff/chunk_table.cpp
   tiff/combine.cpp
-  tiff/decompress.cpp
   tiff/dialects/dialect.cpp
   tiff/dialects/imagej.cpp
   tiff/dialects/lsm.cpp
@@ -25,53 +24,45 @@ restride_library(input
   tiff/dialects/stk.cpp
   tiff/directory.cpp
   tiff/libtiff_decoder.cpp
-  tiff/lzw.cpp
   tiff/old_jpeg.cpp
   tiff/open_tiffs.cpp
   tiff/page_format.cpp
   tiff/page_index.cpp
-  tiff/samples.cpp
   tiff/scan.cpp
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files
-  PRIVATE TIFF::TIFF pugixml::pugixml PkgConfig::INPUT_LIBRARIES)
+  PRIVATE TIFF::TIFF pugixml::pugixml restride_codec)
 
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 # The shared library would load curl and TLS at every start.
 set(HDF5_USE_STATIC_LIBRARIES ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
-pkg_check_modules(OUTPUT_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libisal libzstd)
+pkg_check_modules(OUTPUT_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libisal)
 
 restride_library(output
-  compressor.cpp
+  compression.cpp
   flat_writer.cpp
   format.cpp
   hdf5/layout.cpp
   hdf5/writer.cpp
   json_metadata.cpp
-  lzw_encoder.cpp
   mat/writer.cpp
   npz/writer.cpp
   npz/zip_records.cpp
-  sink_receiver.cpp
-  staged_output.cpp
   tiff/layout.cpp
   tiff/writer.cpp
-  tiling.cpp
   zarr/chunking.cpp
   zarr/shard_files.cpp
   zarr/writer.cpp)
 target_include_directories(restride_output SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(restride_output
-  PUBLIC restride_plan
-  PRIVATE PkgConfig::OUTPUT_LIBRARIES ZLIB::ZLIB nlohmann_json::nlohmann_json ${HDF5_LIBRARIES})
+  PUBLIC restride_array restride_files
+  PRIVATE restride_codec PkgConfig::OUTPUT_LIBRARIES ZLIB::ZLIB nlohmann_json::nlohmann_json ${HDF5_LIBRARIES})
 
 # Many small files that share their headers compile several times faster together.
 set_target_properties(restride_input restride_output PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 # This runs once per output, and its templates are slow to optimise.
 set_source_files_properties(json_metadata.cpp PROPERTIES COMPILE_OPTIONS -O1)
-# The predictor vectorises only at this level.
-set_source_files_properties(tiff/writer.cpp PROPERTIES COMPILE_OPTIONS -O3)

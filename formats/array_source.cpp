@@ -8,73 +8,44 @@
 namespace restride {
 namespace {
 
+/// Its two dimensions are rows and columns, and each run is one plain chunk.
 class ArraySource final : public Source {
  public:
-  ArraySource(std::shared_ptr<const FileTable> files, SeriesInfo info, const Storage& storage,
+  ArraySource(std::shared_ptr<const FileTable> files, SeriesInfo info, StoredOrder order,
               std::vector<RowRun> runs)
-      : files_(std::move(files)),
-        info_(std::move(info)),
-        storage_(storage),
-        runs_(std::move(runs)) {
-    std::vector<std::int64_t> stored = info_.shape;
-    if (storage_.column_major) std::reverse(stored.begin() + storage_.outer_axes, stored.end());
-    columns_ = stored.back();
-    plane_rows_ = stored.size() > 1 ? stored[stored.size() - 2] : 1;
-    storage_.typical = encoding_of(runs_[0]);
+      : files_(std::move(files)), runs_(std::move(runs)) {
+    AxisList axes = first_axes(info.shape.size());
+    if (order.column_major) std::reverse(axes.begin() + order.outer_axes, axes.end());
+    spec_ = ArraySpec::plain(std::move(info), axes, AxisList{1});
+    spec_.cost = files_->cost();
     std::int64_t rows = 0;
     for (const RowRun& run : runs_) run_ends_.push_back(rows += run.rows);
   }
 
-  const SeriesInfo& info() const override { return info_; }
-  const Storage& storage() const override { return storage_; }
+  const ArraySpec& spec() const override { return spec_; }
+  const FileSet& files() const override { return *files_; }
 
-  void list_segments(std::int64_t plane, const Window& window,
-                     std::vector<Segment>& segments) const override {
-    if (window.rows == 0 || window.columns == 0) return;
-    const std::int64_t plane_start = plane * plane_rows_;
-    const std::int64_t end = plane_start + window.last_row() + 1;
-    std::int64_t row = plane_start + window.first_row;
-    for (auto index = std::ranges::upper_bound(run_ends_, row) - run_ends_.begin(); row < end;
-         ++index) {
-      const RowRun& run = runs_[index];
-      const std::int64_t rows = std::min(end, run_ends_[index]) - row;
-      if (rows == 0) continue;
-      const std::int64_t skipped = row - (run_ends_[index] - run.rows);
-      segments.push_back(
-          {.file = run.file,
-           .offset = run.offset + skipped * run.row_stride,
-           .byte_count = (rows - 1) * run.row_stride + columns_ * size_of(info_.dtype),
-           .first_row = row - plane_start,
-           .rows = rows,
-           .columns = columns_,
-           .row_stride = run.row_stride,
-           .encoding = encoding_of(run),
-           .page = plane});
-      row += rows;
+  void list_chunks(const Region& region, const Visitor& visit) const override {
+    const Lattice rows = region.along(0);
+    for (std::int64_t position = 0; position < rows.size();) {
+      const auto end = std::ranges::upper_bound(run_ends_, rows[position]);
+      const RowRun& run = runs_[end - run_ends_.begin()];
+      const StoredRange range{run.offset, run.rows * run.row_stride};
+      ChunkRun chunk = plain_chunk({{*end - run.rows, 0}, {run.rows, spec_.stored_shape[1]}},
+                                   spec_.element_size(), range);
+      chunk.file = run.file;
+      chunk.row_stride = run.row_stride;
+      chunk.encoding.big_endian = run.big_endian;
+      visit(chunk);
+      position = rows.count_below(*end);
     }
   }
 
-  void read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const override {
-    files_->read(file, offset, bytes);
-  }
-
-  void decode(const Segment& segment, std::span<std::byte> /*stored*/,
-              std::span<std::byte> /*pixels*/) const override {
-    fail(ErrorCode::kInternal, "{} has only plain segments", files_->path(segment.file));
-  }
-
  private:
-  Encoding encoding_of(const RowRun& run) const {
-    return {.bits = static_cast<std::uint8_t>(info_.bit_depth), .big_endian = run.big_endian};
-  }
-
   std::shared_ptr<const FileTable> files_;
-  SeriesInfo info_;
-  Storage storage_;
+  ArraySpec spec_;
   std::vector<RowRun> runs_;
   std::vector<std::int64_t> run_ends_;
-  std::int64_t columns_ = 0;
-  std::int64_t plane_rows_ = 0;
 };
 
 }  // namespace
@@ -88,9 +59,9 @@ SeriesInfo describe_array(DType dtype, std::vector<std::int64_t> shape) {
 }
 
 std::shared_ptr<const Source> make_array_source(std::shared_ptr<const FileTable> files,
-                                                SeriesInfo info, const Storage& storage,
+                                                SeriesInfo info, StoredOrder order,
                                                 std::vector<RowRun> runs) {
-  return std::make_shared<ArraySource>(std::move(files), std::move(info), storage, std::move(runs));
+  return std::make_shared<ArraySource>(std::move(files), std::move(info), order, std::move(runs));
 }
 
 }  // namespace restride

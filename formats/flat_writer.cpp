@@ -15,14 +15,19 @@ namespace {
 
 using HeaderMaker = std::string (*)(const ArrayInfo&);
 
-class FlatFileWriter final : public Receiver {
+class FlatFileWriter final : public ByteSink {
  public:
-  FlatFileWriter(OutputOptions options, LayOutFile lay_out)
-      : options_(std::move(options)), lay_out_(std::move(lay_out)) {}
+  FlatFileWriter(OutputOptions options, LayOutFile lay_out, CheckArray check)
+      : options_(std::move(options)), lay_out_(std::move(lay_out)), check_(check) {}
+
+  SinkNeeds needs(const ResultInfo& result, std::size_t array) const override {
+    if (check_ != nullptr) check_(options_, result.arrays.at(array));
+    return ByteSink::needs(result, array);
+  }
 
   bool accepts_any_order() const override { return true; }
 
-  void begin(const ResultInfo& result) override {
+  void open(const ResultInfo& result) override {
     const ArrayInfo& array = result.arrays.at(0);
     header_bytes_ = lay_out_(options_, output_.emplace(options_), array);
     output_->reserve(header_bytes_ + array.byte_count);
@@ -37,16 +42,17 @@ class FlatFileWriter final : public Receiver {
  private:
   OutputOptions options_;
   LayOutFile lay_out_;
+  CheckArray check_;
   std::int64_t header_bytes_ = 0;
   std::optional<StagedOutput> output_;
 };
 
-class FlatStreamWriter final : public Receiver {
+class FlatStreamWriter final : public ByteSink {
  public:
   FlatStreamWriter(std::string path, HeaderMaker make_header)
       : path_(std::move(path)), make_header_(make_header) {}
 
-  void begin(const ResultInfo& result) override {
+  void open(const ResultInfo& result) override {
     stream_ = path_ == kStandardOutput ? Descriptor(::dup(STDOUT_FILENO), "standard output")
                                        : Descriptor::open(path_, O_WRONLY);
     if (::isatty(stream_.number()) != 0) {
@@ -84,7 +90,7 @@ class FlatStreamWriter final : public Receiver {
   Descriptor stream_;
 };
 
-std::unique_ptr<Receiver> make_flat_writer(const OutputOptions& options, HeaderMaker make_header) {
+std::unique_ptr<Sink> make_flat_writer(const OutputOptions& options, HeaderMaker make_header) {
   if (is_stream(options.path)) return std::make_unique<FlatStreamWriter>(options.path, make_header);
   return make_contiguous_writer(
       options, [=](const OutputOptions&, const StagedOutput& output, const ArrayInfo& array) {
@@ -96,15 +102,16 @@ std::unique_ptr<Receiver> make_flat_writer(const OutputOptions& options, HeaderM
 
 }  // namespace
 
-std::unique_ptr<Receiver> make_contiguous_writer(const OutputOptions& options, LayOutFile lay_out) {
-  return std::make_unique<FlatFileWriter>(options, std::move(lay_out));
+std::unique_ptr<Sink> make_contiguous_writer(const OutputOptions& options, LayOutFile lay_out,
+                                             CheckArray check) {
+  return std::make_unique<FlatFileWriter>(options, std::move(lay_out), check);
 }
 
-std::unique_ptr<Receiver> make_npy_writer(const OutputOptions& options) {
+std::unique_ptr<Sink> make_npy_writer(const OutputOptions& options) {
   return make_flat_writer(options, npy_header);
 }
 
-std::unique_ptr<Receiver> make_raw_writer(const OutputOptions& options) {
+std::unique_ptr<Sink> make_raw_writer(const OutputOptions& options) {
   return make_flat_writer(options, [](const ArrayInfo&) { return std::string(); });
 }
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <memory>
 
+#include "array/sink.h"
 #include "formats/output_options.h"
-#include "formats/staged_output.h"
-#include "restride/receiver.h"
+#include "store/staged_output.h"
 
 namespace restride {
 
@@ -14,11 +14,15 @@ namespace restride {
 using LayOutFile =
     std::function<std::int64_t(const OutputOptions&, const StagedOutput&, const ArrayInfo&)>;
 
+/// Throws kInvalidRequest for an array that the format cannot hold.
+using CheckArray = void (*)(const OutputOptions&, const ArrayInfo&);
+
 /// For any format that keeps an array in one piece. It takes the bytes in any order.
-std::unique_ptr<Receiver> make_contiguous_writer(const OutputOptions& options, LayOutFile lay_out);
+std::unique_ptr<Sink> make_contiguous_writer(const OutputOptions& options, LayOutFile lay_out,
+                                             CheckArray check = nullptr);
 
 /// One array's bytes after a header, or alone. Files take any order, streams ascending bytes.
-std::unique_ptr<Receiver> make_npy_writer(const OutputOptions& options);
-std::unique_ptr<Receiver> make_raw_writer(const OutputOptions& options);
+std::unique_ptr<Sink> make_npy_writer(const OutputOptions& options);
+std::unique_ptr<Sink> make_raw_writer(const OutputOptions& options);
 
 }  // namespace restride

@@ -10,10 +10,9 @@
 #include "formats/hdf5/writer.h"
 #include "formats/mat/writer.h"
 #include "formats/npz/writer.h"
-#include "formats/sink_receiver.h"
-#include "formats/staged_output.h"
 #include "formats/tiff/writer.h"
 #include "formats/zarr/writer.h"
+#include "store/staged_output.h"
 
 namespace restride {
 namespace {
@@ -22,48 +21,38 @@ constexpr std::array kFormats{
     Format{.name = "npy",
            .extensions = {".npy"},
            .features = Format::kStream | Format::kEitherLayout,
-           .make_receiver = make_npy_writer},
+           .make_sink = make_npy_writer},
     Format{.name = "raw",
            .extensions = {".raw", ".bin"},
            .features = Format::kStream | Format::kRowAlign | Format::kEitherLayout,
-           .make_receiver = make_raw_writer},
+           .make_sink = make_raw_writer},
     Format{.name = "npz",
            .extensions = {".npz"},
            .features = Format::kName | Format::kSeveralArrays | Format::kEitherLayout,
-           .make_receiver = make_npz_writer},
+           .make_sink = make_npz_writer},
     Format{.name = "mat",
            .extensions = {".mat"},
            .features = Format::kName | Format::kMatVersion,
            .default_order = DefaultOrder::kMatlab,
            .default_layout = Layout::kColumnMajor,
-           .make_receiver = make_mat_writer,
-           .check_options = check_mat_options,
-           .check_array = check_mat_array},
+           .make_sink = make_mat_writer},
     Format{.name = "h5",
            .extensions = {".h5", ".hdf5"},
            .features = Format::kName,
-           .make_receiver = make_h5_writer,
-           .check_options = check_h5_options},
+           .make_sink = make_h5_writer},
     Format{.name = "tif",
            .extensions = {".tif", ".tiff"},
            .features = Format::kCompression,
-           .make_receiver = make_plain_tiff_writer,
-           .make_sink = make_compressed_tiff_sink,
-           .check_options = check_tiff_options,
-           .check_array = check_tiff_array},
+           .make_sink = make_tiff_writer},
     Format{.name = "zarr",
            .extensions = {".zarr"},
            .features = Format::kCompression | Format::kChunks,
-           .make_sink = make_zarr_sink,
-           .check_options = check_zarr_options,
-           .check_array = check_zarr_array},
+           .make_sink = make_zarr_writer},
     Format{.name = "ome.zarr",
            .extensions = {".ome.zarr"},
            .features = Format::kCompression | Format::kChunks,
            .default_order = DefaultOrder::kOme,
-           .make_sink = make_ome_zarr_sink,
-           .check_options = check_zarr_options,
-           .check_array = check_ome_zarr_array},
+           .make_sink = make_ome_zarr_writer},
 };
 
 /// The names of the formats that have all of `features`.
@@ -78,10 +67,6 @@ std::string format_names(unsigned features = 0) {
 bool ends_with_in_any_case(std::string_view text, std::string_view end) {
   return text.size() >= end.size() &&
          ::strncasecmp(text.data() + (text.size() - end.size()), end.data(), end.size()) == 0;
-}
-
-std::unique_ptr<Sink> box_writer(const OutputOptions& output) {
-  return output.format->make_sink == nullptr ? nullptr : output.format->make_sink(output);
 }
 
 }  // namespace
@@ -135,8 +120,8 @@ void check_format(const OutputOptions& output, const Request& request) {
   need(request.row_align != 0, Format::kRowAlign, "--row-align");
   need(!output.name.empty(), Format::kName, "--name");
   need(output.mat_version != MatVersion::kAuto, Format::kMatVersion, "--mat-version");
-  need(output.compression != Compression::kDefault && output.compression != Compression::kNone,
-       Format::kCompression, "--compression");
+  need(output.compression.value_or(Codec::kNone) != Codec::kNone, Format::kCompression,
+       "--compression");
   need(output.compression_level != 0, Format::kCompression, "--compression-level");
   need(!output.chunks.empty(), Format::kChunks, "--chunks");
   need(is_stream(output.path), Format::kStream, "writing to standard output or a pipe");
@@ -149,23 +134,7 @@ void check_format(const OutputOptions& output, const Request& request) {
          "{} output is always {}-major, so it has no such --layout: arrange the axes with --order",
          format.name, format.default_layout == Layout::kRowMajor ? "row" : "column");
   }
-  if (format.check_options != nullptr) format.check_options(output);
-}
-
-std::shared_ptr<Sink> open_sink(const OutputOptions& output) {
-  if (std::unique_ptr<Sink> sink = box_writer(output)) return sink;
-  struct Owner {
-    explicit Owner(std::unique_ptr<Receiver> made) : receiver(std::move(made)), sink(*receiver) {}
-    std::unique_ptr<Receiver> receiver;
-    ReceiverSink sink;
-  };
-  const auto owner = std::make_shared<Owner>(output.format->make_receiver(output));
-  return {owner, &owner->sink};
-}
-
-std::unique_ptr<Receiver> open_receiver(const OutputOptions& output) {
-  std::unique_ptr<Sink> sink = box_writer(output);
-  return sink ? make_sink_receiver(std::move(sink), output) : output.format->make_receiver(output);
+  format.make_sink(output);
 }
 
 }  // namespace restride

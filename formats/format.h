@@ -8,7 +8,6 @@
 
 #include "array/sink.h"
 #include "formats/output_options.h"
-#include "restride/receiver.h"
 #include "restride/request.h"
 
 namespace restride {
@@ -33,13 +32,8 @@ struct Format {
   unsigned features = 0;
   DefaultOrder default_order = DefaultOrder::kStored;
   Layout default_layout = Layout::kRowMajor;
-  /// A writer takes either byte ranges or boxes. Where there are both, `make_sink` gives null for
-  /// the options that `make_receiver` serves. A writer touches no file before `begin`.
-  std::unique_ptr<Receiver> (*make_receiver)(const OutputOptions&) = nullptr;
+  /// Throws kInvalidRequest for options that the writer refuses. It touches no file before `begin`.
   std::unique_ptr<Sink> (*make_sink)(const OutputOptions&) = nullptr;
-  /// These throw kInvalidRequest for what the writer would refuse.
-  void (*check_options)(const OutputOptions&) = nullptr;
-  void (*check_array)(const OutputOptions&, const ArrayInfo&) = nullptr;
 
   bool has(Feature feature) const { return (features & feature) != 0; }
 };
@@ -55,11 +49,5 @@ const Format& variant_for_path(const Format& named, std::string_view path);
 
 /// Throws kInvalidRequest if the format cannot hold the result or has no use for an option.
 void check_format(const OutputOptions& output, const Request& request);
-
-/// The writer of `output.format`, for an engine in this process.
-std::shared_ptr<Sink> open_sink(const OutputOptions& output);
-
-/// The same for a daemon's stream.
-std::unique_ptr<Receiver> open_receiver(const OutputOptions& output);
 
 }  // namespace restride

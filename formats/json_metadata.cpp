@@ -41,13 +41,13 @@ std::string tiff_description(const ArrayInfo& array) {
 }
 
 std::string zarr_array_json(const ArrayInfo& array, const Dims& chunk, const Dims& shard,
-                            const Compressor& compressor, bool is_ome) {
+                            const ChunkEncoding& stored, bool is_ome) {
   const Json little_endian = configured("bytes", {{"endian", "little"}});
   Json codecs = Json::array({little_endian});
-  if (compressor.codec() == Compression::kZstd) {
-    codecs.push_back(configured("zstd", {{"level", compressor.level()}, {"checksum", false}}));
-  } else if (compressor.codec() == Compression::kDeflate) {
-    codecs.push_back(configured("gzip", {{"level", compressor.level()}}));
+  if (stored.encoding.codec == Codec::kZstd) {
+    codecs.push_back(configured("zstd", {{"level", stored.level}, {"checksum", false}}));
+  } else if (stored.encoding.codec == Codec::kGzip) {
+    codecs.push_back(configured("gzip", {{"level", stored.level}}));
   }
   if (!shard.empty()) {
     const Json index_codecs = Json::array({little_endian, {{"name", "crc32c"}}});

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "array/source.h"
+#include "array/dataset.h"
 #include "restride/request.h"
 #include "store/store.h"
 

@@ -8,20 +8,26 @@
 #include <span>
 #include <string_view>
 
-#include "array/source.h"
+#include "base/placement.h"
+#include "codec/encoding.h"
 #include "kernels/transform.h"
 
 namespace restride {
 
-/// Where a pointer points.
-struct Placement {
-  enum class Kind { kHost, kPinnedHost, kDevice };
-  Kind kind = Kind::kHost;
-  /// For kDevice: the CUDA ordinal.
-  int device = 0;
+/// Rows `first_row + k * row_step` for k below `rows`, and a range of columns. The step is
+/// positive.
+struct Window {
+  std::int64_t first_row = 0;
+  std::int64_t rows = 0;
+  std::int64_t row_step = 1;
+  std::int64_t first_column = 0;
+  std::int64_t columns = 0;
+
+  std::int64_t last_row() const { return first_row + (rows - 1) * row_step; }
 };
 
-/// A segment that the back end decodes into the staged rows.
+/// A strip, tile or other chunk of rows and columns, which the back end decodes into the staged
+/// rows.
 struct EncodedSegment {
   /// Its stored bytes within `BlockTask::input`, at any alignment, so that neighbours are read in
   /// one call. The input goes on for at least 16 bytes after the last segment.
@@ -74,6 +80,9 @@ struct BlockTask {
   std::optional<std::array<std::byte, 8>> fill;
   /// With it, the output (host memory) ends up starting with the kept values.
   std::optional<Compaction> compaction;
+  /// For a fold, on the CPU: the targets are float64 sums, and each gets its bin's values added in
+  /// turn. The steps after binning are left out.
+  bool accumulates = false;
 };
 
 struct BlockOutcome {

@@ -1,9 +1,30 @@
 restride_library(plan
+  backend_choice.cpp
   blocking.cpp
-  check_request.cpp
+  fold_draft.cpp
   items.cpp
   job_plan.cpp
-  plan.cpp
+  ops/axes.cpp
+  ops/bin.cpp
+  ops/correct.cpp
+  ops/minus_log.cpp
+  ops/operations.cpp
+  ops/order.cpp
+  ops/pack.cpp
+  ops/scale.cpp
+  ops/select.cpp
+  pass_draft.cpp
+  plan_array.cpp
+  plan_decoded_copy.cpp
+  plan_items.cpp
+  planner.cpp
+  planning.cpp
   reference.cpp
-  staging.cpp)
-target_link_libraries(restride_plan PUBLIC restride_array restride_transform)
+  schedule.cpp
+  scratch_passes.cpp
+  stages.cpp
+  staging.cpp
+  view.cpp)
+target_link_libraries(restride_plan PUBLIC restride_array restride_codec restride_transform)
+# Many small files that share their headers compile several times faster together.
+set_target_properties(restride_plan PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)

@@ -1,37 +1,24 @@
 #include "plan/blocking.h"
 
-#include <algorithm>
-#include <cmath>
 #include <numeric>
 
-#include "base/fail.h"
-#include "base/text.h"
 #include "plan/staging.h"
 
 namespace restride {
 namespace {
 
-/// Shorter reads are dominated by the system call, so a spill is quicker.
-constexpr std::int64_t kShortestRead = std::int64_t{4} << 10;
-/// Reads, and the pieces of a spill, are lengthened to this where memory allows.
-constexpr std::int64_t kGoodRead = std::int64_t{64} << 10;
-/// A box this small is no reason for a second pass, however few boxes there are.
-constexpr std::int64_t kSmallBlock = std::int64_t{8} << 20;
-constexpr std::int64_t kLargeBlock = std::int64_t{64} << 20;
+/// A box grows past its target, up to this, for the sake of longer reads.
+constexpr std::int64_t kLargeBlock = std::int64_t{16} << 20;
 
-/// Cutting an axis at `phase + k * period` splits no segment that is decoded whole.
+/// Cutting an axis at `phase + k * period` splits no chunk that is decoded whole.
 struct Cuts {
   std::int64_t period = 1;
   std::int64_t phase = 0;
 };
 
-Cuts source_cuts(const PlanAxis& axis, const Storage& storage) {
-  if (axis.role == PlanAxis::Role::kPlane) return {};
+Cuts source_cuts(const ViewAxis& axis, const ArraySpec& spec) {
   const Cuts whole{axis.extent(), 0};
-  const bool is_row = axis.role == PlanAxis::Role::kRow;
-  const std::int64_t unit = is_row ? storage.unit_rows : storage.unit_columns;
-  if (!is_row && storage.column_axes > 1 && axis.name == 'S') return whole;
-  const std::int64_t span = std::lcm(unit, axis.stride) / axis.stride;
+  const std::int64_t span = chunk_span(axis, spec);
   if (span >= axis.size) return whole;
   if (std::abs(axis.step) >= span) return {};
   const std::int64_t period = span / std::gcd(span, std::abs(axis.step) * axis.bin);
@@ -42,216 +29,137 @@ Cuts source_cuts(const PlanAxis& axis, const Storage& storage) {
   return whole;
 }
 
-Cuts allowed_cuts(const Plan& plan, const BlockRules& rules, std::size_t at) {
-  const PlanAxis& axis = plan.axes[plan.order[at]];
-  Cuts cuts = rules.reads_source ? source_cuts(axis, plan.storage) : Cuts{};
+Cuts allowed_cuts(const View& view, const BlockRules& rules, std::size_t at) {
+  Cuts cuts = rules.follows_source ? source_cuts(view.axes[view.order[at]], *view.spec) : Cuts{};
   const std::int64_t unit = rules.unit.empty() ? 1 : std::min(rules.unit[at], rules.shape[at]);
   if (unit > 1) cuts = {cuts.phase == 0 ? std::lcm(cuts.period, unit) : rules.shape[at], 0};
   return {std::min(cuts.period, rules.shape[at]), cuts.phase};
 }
 
-AxisList memory_order(std::size_t rank) {
-  AxisList order;
-  for (std::size_t at = 0; at < rank; ++at) order.push_back(at);
-  return order;
-}
-
-/// A box's contiguous run when memory follows `order`, and the axis that ends it, if any.
-struct Run {
-  std::int64_t elements = 1;
-  std::optional<std::size_t> limited_by;
-};
-
-Run run_along(const AxisList& order, const Dims& extent, const Dims& shape) {
-  Run run;
-  for (std::size_t at = order.size(); at-- > 0 && !run.limited_by;) {
-    run.elements *= extent[order[at]];
-    if (extent[order[at]] < shape[order[at]]) run.limited_by = order[at];
+/// The fastest axis along which a box is not the whole array.
+std::optional<std::size_t> run_limit(const Dims& extent, const Dims& shape) {
+  for (std::size_t at = shape.size(); at-- > 0;) {
+    if (extent[at] < shape[at]) return at;
   }
-  return run;
+  return std::nullopt;
 }
 
 void double_axis(Dims& extent, const Dims& shape, std::size_t axis) {
   extent[axis] = std::min(2 * extent[axis], shape[axis]);
 }
 
-void lengthen_run(const AxisList& order, std::int64_t elements, Dims& extent, const Dims& shape) {
-  for (Run run = run_along(order, extent, shape); run.limited_by && run.elements < elements;
-       run = run_along(order, extent, shape)) {
-    double_axis(extent, shape, *run.limited_by);
+}  // namespace
+
+Reads::Reads(const View& view, const Dims& extent) : bytes(view.spec->element_size()) {
+  const ArraySpec& spec = *view.spec;
+  const View block = first_block(view, extent);
+  const AxisList stored = view.stored_axes();
+  for (std::size_t at = stored.size(); at-- > 0;) {
+    const ViewAxis& axis = block.axes[stored[at]];
+    if (limited_by) {
+      count *= axis.count;
+      continue;
+    }
+    const bool in_rows = axis.place.dimension + 1 == spec.stored_shape.size();
+    bytes *= axis.count * (in_rows ? std::abs(axis.step / axis.held_step) : 1);
+    if (axis.count < view.axes[stored[at]].count) {
+      limited_by = std::ranges::find(view.order, stored[at]) - view.order.begin();
+    }
   }
+  // Boxes come in stored order, so one that touches few files finds them still open.
+  constexpr std::int64_t kFewFiles = 128;
+  constexpr std::int64_t kFewReads = 16;
+  const std::int64_t gap = spec.cost.gap_bytes;
+  const std::int64_t reopening = count > kFewFiles ? spec.cost.reopen_bytes : 0;
+  good_bytes = 8 * gap + 4 * reopening;
+  choppy = count >= kFewReads && bytes < gap / 2 + 2 * reopening;
 }
 
-/// Stored bytes behind each element of a run along the source's fastest axis.
-std::int64_t read_bytes_per_element(const Plan& plan) {
-  std::int64_t bytes = size_of(plan.series->dtype);
-  for (const PlanAxis& axis : plan.axes) {
-    if (axis.role == PlanAxis::Role::kColumn) bytes *= axis.bin;
+std::int64_t chunk_span(const ViewAxis& axis, const ArraySpec& spec) {
+  const auto [dimension, stride] = axis.place;
+  if (axis.added) return 1;
+  // Only the slowest axis within rows is cut, so a pixel's samples stay together.
+  if (dimension + 1 == spec.stored_shape.size() &&
+      stride * axis.size < spec.stored_shape[dimension]) {
+    return axis.size;
   }
-  return bytes;
+  return std::lcm(spec.chunk[dimension], stride) / stride;
 }
 
-std::int64_t staged_bytes(const Plan& plan, const Dims& extent) {
-  return Staging(plan, clip(Box::whole(extent), plan.extents())).bytes();
-}
-
-std::int64_t decoded_bytes(const Plan& plan, const Dims& extent) {
-  return Staging(plan, clip(Box::whole(extent), plan.extents())).decoded_bytes(plan.storage);
+View first_block(const View& view, const Dims& extent) {
+  return view.narrowed(Box::whole(extent).clipped(view.extents()));
 }
 
 std::int64_t box_count(const Dims& extent, const Dims& shape) {
-  std::int64_t count = 1;
-  for (std::size_t at = 0; at < shape.size(); ++at) count *= ceil_div(shape[at], extent[at]);
-  return count;
+  return tiling(shape, extent).size();
 }
 
-}  // namespace
-
-std::int64_t Grid::size() const {
-  std::int64_t count = 1;
-  for (std::size_t at = 0; at < shape.size(); ++at) {
-    count *= ceil_div(shape[at] + shift[at], extent[at]);
-  }
-  return count;
-}
-
-Box Grid::box(std::int64_t index) const {
-  Box result = Box::whole(shape);
-  for (std::size_t step = walk.size(); step-- > 0;) {
-    const std::size_t at = walk[step];
-    const std::int64_t count = ceil_div(shape[at] + shift[at], extent[at]);
-    const std::int64_t start = index % count * extent[at] - shift[at];
-    index /= count;
-    result.origin[at] = std::max<std::int64_t>(start, 0);
-    result.extent[at] = std::min(start + extent[at], shape[at]) - result.origin[at];
-  }
-  return result;
-}
-
-Box clip(Box box, const Dims& extents) {
-  for (std::size_t at = 0; at < extents.size(); ++at) {
-    box.extent[at] = std::clamp<std::int64_t>(extents[at] - box.origin[at], 0, box.extent[at]);
-  }
-  return box;
-}
-
-Dims smallest_block(const Plan& plan, const BlockRules& rules, bool efficient) {
-  const Dims& shape = rules.shape;
-  Dims extent;
-  for (std::size_t at = 0; at < shape.size(); ++at) {
-    extent.push_back(allowed_cuts(plan, rules, at).period);
-  }
-  if (efficient) {
-    // Decoded segments are read whole, so only plain ones can be read in pieces that are too short.
-    if (rules.reads_source && plan.storage.max_decoded_bytes == 0) {
-      lengthen_run(plan.stored_order(), kShortestRead / read_bytes_per_element(plan), extent,
-                   shape);
-    }
-    lengthen_run(memory_order(shape.size()), rules.run, extent, shape);
-  }
+Dims made_contiguous(Dims extent, const Dims& shape) {
   bool inside = false;
-  for (std::size_t at = 0; rules.contiguous && at < shape.size(); ++at) {
+  for (std::size_t at = 0; at < shape.size(); ++at) {
     if (inside) extent[at] = shape[at];
     inside |= extent[at] > 1;
   }
   return extent;
 }
 
-Grid make_grid(const Plan& plan, const BlockRules& rules, Dims extent, const BlockBudget& budget) {
+Dims smallest_block(const View& view, const BlockRules& rules, bool efficient) {
   const Dims& shape = rules.shape;
-  const AxisList in_memory = memory_order(shape.size());
-  const AxisList stored = plan.stored_order();
-  const std::int64_t most = std::min(budget.limit, budget.comfortable / (budget.threads + 1));
-  while (true) {
-    const Run written = run_along(in_memory, extent, shape);
-    const Run read = run_along(stored, extent, shape);
-    if (!written.limited_by) break;
-    const bool short_reads =
-        rules.reads_source && read.elements * read_bytes_per_element(plan) < kGoodRead;
-    Dims larger = extent;
-    double_axis(larger, shape,
-                *(short_reads && !rules.contiguous ? read.limited_by : written.limited_by));
-    const bool for_longer_reads = short_reads && box_count(larger, shape) >= 4 * budget.threads;
-    const std::int64_t bytes = std::max(staged_bytes(plan, larger), volume(larger));
-    if (bytes > (for_longer_reads ? std::max(kLargeBlock / 4, budget.target) : budget.target) ||
-        rules.cost(larger) > most) {
-      break;
-    }
-    if (rules.reads_source &&
-        decoded_bytes(plan, larger) >
-            std::max(most_decoded_bytes(budget.target), decoded_bytes(plan, extent))) {
+  Dims extent;
+  for (std::size_t at = 0; at < shape.size(); ++at) {
+    extent.push_back(allowed_cuts(view, rules, at).period);
+  }
+  // Decoded chunks are read whole, so only plain ones can be read in pieces that are too short.
+  while (efficient && rules.follows_source && view.spec->is_plain()) {
+    const Reads reads(view, extent);
+    if (!reads.limited_by || reads.bytes >= view.spec->cost.gap_bytes / 2) break;
+    double_axis(extent, shape, *reads.limited_by);
+  }
+  while (efficient && extent != shape && run_length(extent, shape) < rules.run) {
+    extent = doubled(view, rules, extent, false);
+  }
+  return rules.contiguous ? made_contiguous(extent, shape) : extent;
+}
+
+Dims doubled(const View& view, const BlockRules& rules, Dims extent, bool for_reads) {
+  std::optional<std::size_t> axis;
+  if (for_reads && !rules.contiguous) axis = Reads(view, extent).limited_by;
+  if (!axis) axis = run_limit(extent, rules.shape);
+  if (axis) double_axis(extent, rules.shape, *axis);
+  return extent;
+}
+
+Dims grown_block(const View& view, const BlockRules& rules, Dims extent,
+                 const BlockBudget& budget) {
+  const auto decoded_bytes = [&](const Dims& of) {
+    return Staging(first_block(view, of)).decoded_bytes();
+  };
+  while (extent != rules.shape) {
+    const Reads reads(view, extent);
+    const bool short_reads = rules.follows_source && reads.bytes < reads.good_bytes;
+    const Dims larger = doubled(view, rules, extent, short_reads);
+    const bool for_longer_reads =
+        short_reads && box_count(larger, rules.shape) >= 4 * std::int64_t{budget.window};
+    const std::int64_t bytes = std::max(Staging(first_block(view, larger)).bytes(), volume(larger));
+    if (bytes > (for_longer_reads ? std::max(kLargeBlock, budget.target) : budget.target) ||
+        rules.cost(larger) > budget.most() ||
+        decoded_bytes(larger) >
+            std::max(most_decoded_bytes(budget.target), decoded_bytes(extent))) {
       break;
     }
     extent = larger;
   }
+  return extent;
+}
 
-  Grid grid{shape, extent, Dims(shape.size(), 0),
-            rules.contiguous || !rules.reads_source ? in_memory : stored};
-  for (std::size_t at = 0; at < shape.size(); ++at) {
-    const Cuts cuts = allowed_cuts(plan, rules, at);
-    if (cuts.phase != 0 && extent[at] < shape[at]) grid.shift[at] = cuts.period - cuts.phase;
+Grid place_blocks(const View& view, const BlockRules& rules, const Dims& extent) {
+  Grid grid = tiling(rules.shape, extent);
+  if (!rules.contiguous && rules.follows_source) grid.walk = view.stored_order();
+  for (std::size_t at = 0; at < extent.size(); ++at) {
+    const Cuts cuts = allowed_cuts(view, rules, at);
+    if (cuts.phase != 0 && extent[at] < rules.shape[at]) grid.shift[at] = cuts.period - cuts.phase;
   }
   return grid;
-}
-
-Plan selection_only(const Plan& plan) {
-  Plan first = plan;
-  first.order = {};
-  for (std::size_t at = 0; at < first.axes.size(); ++at) {
-    first.axes[at].bin = 1;
-    first.axes[at].dropped = false;
-    first.order.push_back(at);
-  }
-  first.order = first.stored_order();
-  return first;
-}
-
-void fail_budget(std::int64_t needed, std::int64_t available) {
-  // Rounded up, so that the figure can be typed as it stands.
-  const bool large = needed > (std::int64_t{1} << 20);
-  fail(ErrorCode::kLimitExceeded,
-       "the memory budget of {} is too small: this request needs --memory {}{}",
-       format_bytes(available), ceil_div(needed, std::int64_t{1} << (large ? 20 : 10)),
-       large ? 'M' : 'K');
-}
-
-Passes choose_passes(const Plan& plan, const BlockRules& direct, const BlockRules& to_spill,
-                     const BlockRules& from_spill, const BlockBudget& budget, std::int64_t held) {
-  const Dims single = smallest_block(plan, direct, true);
-  const std::int64_t single_cost = direct.cost(single);
-  const std::int64_t in_flight =
-      std::min(budget.comfortable / single_cost, box_count(single, direct.shape));
-  if (single_cost <= budget.limit &&
-      (2 * in_flight > budget.threads || single_cost <= kSmallBlock)) {
-    return {std::nullopt, make_grid(plan, direct, single, budget)};
-  }
-
-  const Plan selecting = selection_only(plan);
-  Dims first = smallest_block(selecting, to_spill, true);
-  Dims second = smallest_block(plan, from_spill, true);
-  if (to_spill.cost(first) > budget.limit) first = smallest_block(selecting, to_spill, false);
-  if (from_spill.cost(second) > budget.limit) second = smallest_block(plan, from_spill, false);
-  const std::int64_t spill_cost = std::max(to_spill.cost(first), from_spill.cost(second));
-  if (single_cost <= budget.limit && single_cost <= 3 * spill_cost) {
-    return {std::nullopt, make_grid(plan, direct, single, budget)};
-  }
-  if (spill_cost <= budget.limit) {
-    // A piece, where a box of each pass meet, is about their product over the whole. Long pieces
-    // matter more than keeping every thread busy.
-    const auto whole = static_cast<double>(staged_bytes(plan, direct.shape));
-    BlockBudget roomy = budget;
-    roomy.target =
-        std::max(budget.target, static_cast<std::int64_t>(2 * std::sqrt(whole * kGoodRead)));
-    const Grid written = make_grid(selecting, to_spill, first, roomy);
-    roomy.threads = std::min(budget.threads, 4);
-    return {written, make_grid(plan, from_spill, second, roomy)};
-  }
-
-  const Dims least = smallest_block(plan, direct, false);
-  if (direct.cost(least) > budget.limit) {
-    fail_budget(held + std::min(direct.cost(least), spill_cost), held + budget.limit);
-  }
-  return {std::nullopt, make_grid(plan, direct, least, budget)};
 }
 
 }  // namespace restride

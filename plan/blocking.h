@@ -1,27 +1,16 @@
 #pragma once
 
+// The sizes of a pass's blocks. Extents follow a view's order.
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
 
-#include "base/box.h"
-#include "plan/plan.h"
+#include "base/grid.h"
+#include "plan/view.h"
 
 namespace restride {
-
-/// An array cut into boxes.
-struct Grid {
-  Dims shape;
-  Dims extent;
-  /// The first box along each axis is shorter by this, so that the others start on a strip.
-  Dims shift;
-  /// The order in which boxes are numbered, slowest axis first.
-  AxisList walk;
-
-  std::int64_t size() const;
-  Box box(std::int64_t index) const;
-};
 
 /// What the boxes of one pass must or should be like.
 struct BlockRules {
@@ -33,8 +22,9 @@ struct BlockRules {
   Dims unit;
   /// Contiguous runs in the result should have this many elements.
   std::int64_t run = 0;
-  /// Boxes are read from the plan's source, so they follow its strips and keep its reads long.
-  bool reads_source = true;
+  /// Boxes follow the chunks of the view's array and keep its reads long. Without this, the array
+  /// is scratch whose chunks will follow the boxes.
+  bool follows_source = true;
   /// The memory that a box of this extent takes while in flight.
   std::function<std::int64_t(const Dims&)> cost;
 };
@@ -43,9 +33,13 @@ struct BlockBudget {
   /// What the job's boxes in flight should stay within, and what one of them must.
   std::int64_t comfortable = 0;
   std::int64_t limit = 0;
-  int threads = 1;
+  /// Boxes in flight.
+  int window = 1;
   /// A box should stage about this many bytes.
   std::int64_t target = 0;
+
+  /// What a box may grow to.
+  std::int64_t most() const { return std::min(limit, comfortable / (window + 1)); }
 };
 
 /// A narrow selection stages little of what it decodes. So that threads still share the work and a
@@ -54,31 +48,42 @@ inline std::int64_t most_decoded_bytes(std::int64_t target) {
   return std::max(8 * target, std::int64_t{16} << 20);
 }
 
-/// The smallest box that meets the rules. Without `efficient`, short runs are put up with.
-Dims smallest_block(const Plan& plan, const BlockRules& rules, bool efficient);
+/// How a box lies in its source: as stretches that are each read in one go.
+struct Reads {
+  Reads(const View& view, const Dims& extent);
 
-/// Grows `extent`, a smallest box, towards the budget's target.
-Grid make_grid(const Plan& plan, const BlockRules& rules, Dims extent, const BlockBudget& budget);
-
-/// The part of a box that is not padding. It may be empty.
-Box clip(Box box, const Dims& extents);
-
-/// The plan that only selects, keeping the stored order and every axis that has several indices:
-/// the first of two passes.
-Plan selection_only(const Plan& plan);
-
-/// One pass over the source, or a first into a spill and a second out of it.
-struct Passes {
-  std::optional<Grid> to_spill;
-  Grid to_sink;
+  std::int64_t bytes = 0;
+  std::int64_t count = 1;
+  /// The axis to lengthen them along, unless the box has all that is selected.
+  std::optional<std::size_t> limited_by;
+  /// Longer ones gain little.
+  std::int64_t good_bytes = 0;
+  /// They are so many and so short that a pass through scratch is quicker.
+  bool choppy = false;
 };
 
-/// `direct` are the rules of a single pass, and `to_spill` and `from_spill` those of two. Throws
-/// kLimitExceeded with the size needed if nothing fits; `held` is memory that the job holds
-/// besides.
-Passes choose_passes(const Plan& plan, const BlockRules& direct, const BlockRules& to_spill,
-                     const BlockRules& from_spill, const BlockBudget& budget, std::int64_t held);
+/// The fewest indices of an axis that can be read without splitting a chunk, before binning.
+std::int64_t chunk_span(const ViewAxis& axis, const ArraySpec& spec);
 
-[[noreturn]] void fail_budget(std::int64_t needed, std::int64_t available);
+/// The view of the first box of this extent, without padding.
+View first_block(const View& view, const Dims& extent);
+
+std::int64_t box_count(const Dims& extent, const Dims& shape);
+
+/// Takes in whole the axes that keep a box from being a contiguous range.
+Dims made_contiguous(Dims extent, const Dims& shape);
+
+/// The smallest box that meets the rules. Without `efficient`, short runs are put up with.
+Dims smallest_block(const View& view, const BlockRules& rules, bool efficient);
+
+/// Doubles one axis of a box that is not the whole: for longer reads if `for_reads` and the rules
+/// allow, and else for longer runs in the result.
+Dims doubled(const View& view, const BlockRules& rules, Dims extent, bool for_reads);
+
+/// Grows `extent`, a smallest box, towards the budget's target.
+Dims grown_block(const View& view, const BlockRules& rules, Dims extent, const BlockBudget& budget);
+
+/// Boxes of an extent that meets the rules, placed on the source's chunks.
+Grid place_blocks(const View& view, const BlockRules& rules, const Dims& extent);
 
 }  // namespace restride

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "plan/ops/operations.h"
 
 namespace restride {
 namespace {
@@ -22,17 +23,17 @@ std::string list_series(const Dataset& dataset) {
 }
 
 /// Fixes the leading axes that are still in the result, counting in row-major order.
-void fix_frame(Plan& plan, std::int64_t frame) {
-  for (std::size_t axis = plan.leading_axes(); axis-- > 0;) {
-    const std::int64_t extent = plan.axes[axis].extent();
-    plan.fix(axis, frame % extent);
+void fix_frame(View& view, std::int64_t frame) {
+  for (std::size_t axis = view.leading_axes(); axis-- > 0;) {
+    const std::int64_t extent = view.axes[axis].extent();
+    view.fix(axis, frame % extent);
     frame /= extent;
   }
 }
 
-std::int64_t frame_count(const Plan& plan) {
+std::int64_t frame_count(const View& view) {
   std::int64_t frames = 1;
-  for (std::size_t axis = 0; axis < plan.leading_axes(); ++axis) frames *= plan.axes[axis].extent();
+  for (std::size_t axis = 0; axis < view.leading_axes(); ++axis) frames *= view.axes[axis].extent();
   return frames;
 }
 
@@ -61,38 +62,31 @@ const Source& chosen_series(const Dataset& dataset, std::optional<std::int64_t> 
   return *dataset.series[static_cast<std::size_t>(series.value_or(0))];
 }
 
-bool needs_row_major_copy(const Source& source, const Request& request) {
-  return source.storage().column_major && !request.axes.empty() && source.info().shape.size() > 2;
-}
-
-Plan regrouped_plan(const Source& source, const Request& request) {
-  Plan plan = needs_row_major_copy(source, request) ? Plan(source.info(), {}) : Plan(source);
-  if (volume(source.info().shape) == 0) {
-    fail(ErrorCode::kBadData, "the result would be empty: {}", plan.describe_stack());
-  }
-  plan.regroup(request.axes);
-  return plan;
-}
-
 ItemList::ItemList(const Job& job, std::vector<std::string>& warnings) : job_(job) {
   const Request& request = job.request;
   const Dataset& stack = *job.stack;
   const bool whole_files = !stack.items.empty() && stack.items[0].frame == ItemRef::kWholeSeries;
   if (!request.regions.empty()) {
-    shared_ = regrouped_plan(chosen_series(stack, request.read.series), request);
+    share_series();
     size_ = std::ssize(request.regions);
   } else if ((request.read.series || stack.info.series.size() == 1) &&
              (!whole_files || !request.axes.empty())) {
-    list_frames(chosen_series(stack, request.read.series), warnings);
+    list_frames(warnings);
   } else {
     list_mixed();
   }
 }
 
-void ItemList::list_frames(const Source& source, std::vector<std::string>& warnings) {
-  shared_ = regrouped_plan(source, job_.request);
-  shared_->select(job_.request.select);
-  shared_->bin(job_.request.bin, &warnings);
+void ItemList::share_series() {
+  auto [view, copy] = regroup(chosen_series(*job_.stack, job_.request.read.series), job_.request);
+  shared_ = view;
+  row_major_ = std::move(copy);
+}
+
+void ItemList::list_frames(std::vector<std::string>& warnings) {
+  share_series();
+  select(job_.request.select, *shared_);
+  reshape(job_, *shared_, &warnings);
   size_ = frame_count(*shared_);
   check_item_count(size_);
   for (std::size_t axis = 0; axis < shared_->leading_axes(); ++axis) {
@@ -109,7 +103,7 @@ void ItemList::list_mixed() {
   }
   mixed_ = stack.items;
   for (std::size_t series = 0; stack.items.empty() && series < stack.series.size(); ++series) {
-    const std::int64_t frames = frame_count(Plan(*stack.series[series]));
+    const std::int64_t frames = frame_count(View(*stack.series[series]));
     check_item_count(std::ssize(mixed_) + frames);
     for (std::int64_t frame = 0; frame < frames; ++frame) {
       mixed_.push_back({static_cast<std::int64_t>(series), frame});
@@ -157,40 +151,40 @@ void ItemList::number_by(std::string_view order) {
   }
 }
 
-Plan ItemList::mixed_plan(std::int64_t item, std::vector<std::string>* warnings) const {
+View ItemList::mixed_view(std::int64_t item, std::vector<std::string>* warnings) const {
   const ItemRef& chosen = mixed_[static_cast<std::size_t>(taken_.start + item * taken_.step)];
-  Plan plan(*job_.stack->series[static_cast<std::size_t>(chosen.series)]);
+  View view(*job_.stack->series[static_cast<std::size_t>(chosen.series)]);
   const bool one_frame = chosen.frame != ItemRef::kWholeSeries;
   if (one_frame) {
     for (const AxisSelection& axis : within_) {
-      const PlanAxis* found = plan.find(axis.axis);
-      if (found != nullptr && found < plan.axes.begin() + plan.leading_axes()) {
+      const ViewAxis* found = view.find(axis.axis);
+      if (found != nullptr && found < view.axes.begin() + view.leading_axes()) {
         fail(ErrorCode::kInvalidRequest,
              "the frames of several series are numbered by I, so selecting along {} needs "
              "--series N ({})",
              axis.axis, list_series(*job_.stack));
       }
     }
-    fix_frame(plan, chosen.frame);
+    fix_frame(view, chosen.frame);
   }
-  plan.select(within_);
-  plan.bin(job_.request.bin, warnings);
-  if (one_frame) fix_frame(plan, 0);
-  return plan;
+  select(within_, view);
+  reshape(job_, view, warnings);
+  if (one_frame) fix_frame(view, 0);
+  return view;
 }
 
-Plan ItemList::plan(std::int64_t item, std::vector<std::string>* warnings) const {
+View ItemList::view(std::int64_t item, std::vector<std::string>* warnings) const {
   const Request& request = job_.request;
-  Plan plan = shared_ ? *shared_ : mixed_plan(item, warnings);
+  View view = shared_ ? *shared_ : mixed_view(item, warnings);
   if (!request.regions.empty()) {
-    plan.select(request.regions[static_cast<std::size_t>(item)]);
-    plan.select(request.select);
-    plan.bin(request.bin, warnings);
+    select(request.regions[static_cast<std::size_t>(item)], view);
+    select(request.select, view);
+    reshape(job_, view, warnings);
   } else if (shared_) {
-    fix_frame(plan, item);
+    fix_frame(view, item);
   }
-  plan.arrange(order_, DefaultOrder::kStored, Layout::kRowMajor);
-  return plan;
+  arrange(order_, DefaultOrder::kStored, Layout::kRowMajor, view);
+  return view;
 }
 
 }  // namespace restride

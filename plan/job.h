@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "array/source.h"
+#include "array/dataset.h"
 #include "restride/info.h"
 #include "restride/request.h"
 

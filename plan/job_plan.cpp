@@ -5,42 +5,10 @@
 
 #include "base/dtype.h"
 #include "base/fail.h"
-#include "plan/reference.h"
+#include "plan/ops/operations.h"
 
 namespace restride {
 namespace {
-
-bool needs_float64(DType type) {
-  return type == DType::kFloat64 || (!is_float(type) && size_of(type) >= 4);
-}
-
-/// `types` are the distinct types of what is read.
-Arithmetic choose_arithmetic(const Job& job, const std::vector<DType>& types) {
-  const Request& request = job.request;
-  if (types.size() > 1 && !request.dtype) {
-    fail(ErrorCode::kAmbiguousInput, "the items differ in type ({} and {}), so give --dtype",
-         name_of(types[0]), name_of(types[1]));
-  }
-  const bool computes = job.dark || job.flat || request.minus_log || !request.bin.empty() ||
-                        request.scale || request.offset;
-  const bool wide = std::any_of(types.begin(), types.end(), needs_float64) ||
-                    (request.dtype && needs_float64(*request.dtype));
-  const DType compute_type = wide ? DType::kFloat64 : DType::kFloat32;
-  const DType output_type = request.dtype.value_or(computes ? compute_type : types[0]);
-  if (!is_float(output_type) && size_of(output_type) == 8 &&
-      (computes || types != std::vector{output_type})) {
-    fail(ErrorCode::kInvalidRequest,
-         "--dtype cannot be {}: the choices are (u)int8/16/32 and float16/32/64",
-         name_of(output_type));
-  }
-  return {.compute_type = compute_type,
-          .minus_log = request.minus_log,
-          .bin_mode = request.bin_mode,
-          .scale = request.scale,
-          .offset = request.offset,
-          .output_type = output_type,
-          .rounding = request.rounding};
-}
 
 void check_fill(double fill, DType type) {
   const int bits = static_cast<int>(8 * size_of(type));
@@ -73,38 +41,38 @@ ResultInfo single_array(Packing pack, const ArrayInfo& array) {
   return {pack, {array}, array.axes, array.shape};
 }
 
-ResultInfo csr_result(const Plan& plan, DType dtype) {
+ResultInfo csr_result(const View& view, DType dtype) {
   if (dtype == DType::kFloat16) {
     fail(ErrorCode::kInvalidRequest, "SciPy has no float16 sparse arrays: give another --dtype");
   }
-  const Dims shape = plan.extents();
+  const Dims shape = view.extents();
   if (shape.empty()) {
     fail(ErrorCode::kInvalidRequest, "--pack csr needs a result with an axis: {}",
-         plan.describe_stack());
+         view.describe_stack());
   }
   const std::int64_t columns = volume(shape) / shape[0];
   const DType index_type = columns <= INT32_MAX ? DType::kInt32 : DType::kInt64;
   return {Packing::kCsr,
           {table("data", dtype, {kUnknownExtent}), table("indices", index_type, {kUnknownExtent}),
            table("indptr", DType::kInt64, {shape[0] + 1})},
-          plan.names(),
+          view.names(),
           {shape[0], columns}};
 }
 
-void plan_dense(const Job& job, JobPlan& whole) {
+void shape_dense(const Job& job, JobPlan& whole) {
   const Request& request = job.request;
-  Plan plan = regrouped_plan(chosen_series(*job.stack, request.read.series), request);
-  check_references(job, plan);
-  plan.select(request.select);
-  plan.bin(request.bin, &whole.warnings);
-  plan.arrange(request.order, request.default_order, request.layout);
-  whole.arithmetic = choose_arithmetic(job, {plan.series->dtype});
+  auto [view, copy] = regroup(chosen_series(*job.stack, request.read.series), request);
+  whole.row_major = std::move(copy);
+  select(request.select, view);
+  reshape(job, view, &whole.warnings);
+  arrange(request.order, request.default_order, request.layout, view);
+  whole.arithmetic = choose_arithmetic(job, {view.dtype()});
   const DType dtype = whole.arithmetic.output_type;
   whole.result =
       request.pack == Packing::kCsr
-          ? csr_result(plan, dtype)
-          : single_array(Packing::kDense, plan.array(dtype, request.layout, request.row_align));
-  whole.dense = plan;
+          ? csr_result(view, dtype)
+          : single_array(Packing::kDense, view.array(dtype, request.layout, request.row_align));
+  whole.dense = view;
 }
 
 char item_axis_name(const std::string& taken) {
@@ -115,7 +83,7 @@ char item_axis_name(const std::string& taken) {
 
 /// The order within each item: `--order` without the axes that number the items.
 std::string order_within_items(const Request& request, const ItemList& items) {
-  const std::string numbering = items.item_axes() + item_axis_name(items.plan(0).names());
+  const std::string numbering = items.item_axes() + item_axis_name(items.view(0).names());
   std::string within;
   for (const char name : request.order) {
     if (numbering.find(name) == std::string::npos) {
@@ -123,18 +91,18 @@ std::string order_within_items(const Request& request, const ItemList& items) {
     } else if (!within.empty() && request.pack == Packing::kRagged) {
       fail(ErrorCode::kInvalidRequest,
            "{} numbers the ragged items, so --order can name it only first: {}", name,
-           items.plan(0).describe_stack());
+           items.view(0).describe_stack());
     }
   }
   return within;
 }
 
-void plan_padded(const Job& job, const Plan& first, JobPlan& whole) {
+void shape_padded(const Job& job, const View& first, JobPlan& whole) {
   const Request& request = job.request;
   const DType dtype = whole.arithmetic.output_type;
   check_fill(request.fill.value_or(0), dtype);
   const std::size_t rank = first.order.size();
-  SeriesInfo& padded = whole.padded;
+  SeriesInfo padded;
   padded.dtype = dtype;
   padded.axes = item_axis_name(first.names()) + first.names();
   padded.shape.assign(rank + 1, 0);
@@ -147,38 +115,38 @@ void plan_padded(const Job& job, const Plan& first, JobPlan& whole) {
   if (job.stack->info.series.size() == 1 || request.read.series) {
     padded.pixel_sizes = first.array(dtype, Layout::kRowMajor, 0).pixel_sizes;
   }
-  const Plan layout = padded_layout(Plan(padded, {}), request);
+  const View layout = padded_layout(whole.padded.emplace(ArraySpec::plain(padded)), request);
   whole.rearranges_padded = layout.names() != padded.axes || request.row_align != 0;
   whole.result =
       single_array(Packing::kPadded, layout.array(dtype, request.layout, request.row_align));
 }
 
-void plan_items(const Job& job, JobPlan& whole) {
+void list_items(const Job& job, JobPlan& whole) {
   const Request& request = job.request;
   ItemList& items = whole.items.emplace(job, whole.warnings);
+  whole.row_major = items.row_major();
   items.set_order(order_within_items(request, items));
   items.number_by(request.order);
-  const Plan first = items.plan(0);
+  const View first = items.view(0);
   const std::string axes = first.names();
   std::vector<DType> types;
   std::int64_t elements = 0;
   for (std::int64_t item = 0; item < items.size(); ++item) {
-    const Plan plan = items.plan(item, &whole.warnings);
-    check_references(job, plan);
-    if (plan.names() != axes) {
-      fail(ErrorCode::kAmbiguousInput, "item {} has axes {}, but item 0 has {}", item, plan.names(),
+    const View view = items.view(item, &whole.warnings);
+    if (view.names() != axes) {
+      fail(ErrorCode::kAmbiguousInput, "item {} has axes {}, but item 0 has {}", item, view.names(),
            axes);
     }
-    if (std::find(types.begin(), types.end(), plan.series->dtype) == types.end()) {
-      types.push_back(plan.series->dtype);
+    if (std::find(types.begin(), types.end(), view.dtype()) == types.end()) {
+      types.push_back(view.dtype());
     }
-    const Dims extents = plan.extents();
+    const Dims extents = view.extents();
     whole.item_shapes.insert(whole.item_shapes.end(), extents.begin(), extents.end());
     elements = checked_product(elements + volume(extents), 1);
   }
   whole.arithmetic = choose_arithmetic(job, types);
   if (request.pack == Packing::kPadded) {
-    plan_padded(job, first, whole);
+    shape_padded(job, first, whole);
     return;
   }
   whole.result = {Packing::kRagged,
@@ -191,10 +159,10 @@ void plan_items(const Job& job, JobPlan& whole) {
 
 }  // namespace
 
-Plan padded_layout(Plan series, const Request& request) {
+View padded_layout(const ArraySpec& padded, const Request& request) {
   // The items are already in the requested order, so all that is left is where their axis goes.
   std::string order;
-  const std::string& axes = series.series->axes;
+  const std::string& axes = padded.info.axes;
   for (const char name : request.order) {
     // The axes that number the items have become one.
     const char merged = axes.find(name) == std::string::npos ? axes[0] : name;
@@ -207,8 +175,9 @@ Plan padded_layout(Plan series, const Request& request) {
     order += merged;
   }
   if (!order.empty() && order.find(axes[0]) == std::string::npos) order = axes[0] + order;
-  series.arrange(order, request.default_order, request.layout);
-  return series;
+  View view(padded);
+  arrange(order, request.default_order, request.layout, view);
+  return view;
 }
 
 JobPlan::JobPlan(const Job& job) {
@@ -218,15 +187,24 @@ JobPlan::JobPlan(const Job& job) {
     warnings.insert(warnings.end(), input->info.warnings.begin(), input->info.warnings.end());
   }
   if (job.request.pack == Packing::kRagged || job.request.pack == Packing::kPadded) {
-    plan_items(job, *this);
+    list_items(job, *this);
   } else {
-    plan_dense(job, *this);
+    shape_dense(job, *this);
   }
 }
 
+std::int64_t JobPlan::decoded_bytes(const Request& request) const {
+  const ArrayInfo& values = result.arrays.front();
+  std::int64_t bytes = values.byte_count == kUnknownExtent
+                           ? checked_product(volume(result.shape), size_of(values.dtype))
+                           : values.byte_count;
+  for (const AxisSize& bin : request.bin) bytes = checked_product(bytes, bin.size);
+  return bytes;
+}
+
 Summary describe(const Job& job) {
-  JobPlan plan(job);
-  return {.result = std::move(plan.result), .warnings = std::move(plan.warnings)};
+  JobPlan whole(job);
+  return {.result = std::move(whole.result), .warnings = std::move(whole.warnings)};
 }
 
 }  // namespace restride

@@ -8,7 +8,7 @@
 #include "kernels/transform.h"
 #include "plan/items.h"
 #include "plan/job.h"
-#include "plan/plan.h"
+#include "plan/view.h"
 
 namespace restride {
 
@@ -16,25 +16,33 @@ namespace restride {
 struct JobPlan {
   explicit JobPlan(const Job& job);
 
+  /// The dense view, or that of the first item.
+  View first_view() const { return dense ? *dense : items->view(0); }
+  /// The bytes that the job produces, counting each value before it is binned or dropped as a zero.
+  std::int64_t decoded_bytes(const Request& request) const;
+
   ResultInfo result;
   std::vector<std::string> warnings;
   /// Without the dark and gain arrays.
   Arithmetic arithmetic;
 
+  /// Set where the views are of a row-major copy of the stack: see `Regrouped`.
+  std::shared_ptr<const ArraySpec> row_major;
+
   /// Dense and CSR results.
-  std::optional<Plan> dense;
+  std::optional<View> dense;
 
   /// Ragged and padded results.
   std::optional<ItemList> items;
   /// Each item's extents, one item after another.
   std::vector<std::int64_t> item_shapes;
   /// A padded result as the items fill it: row-major, with the items along the first axis.
-  SeriesInfo padded;
+  std::optional<ArraySpec> padded;
   /// Whether the request lays a padded result out in another way than `padded`.
   bool rearranges_padded = false;
 };
 
-/// Lays out `series`, a padded result, as the request asks.
-Plan padded_layout(Plan series, const Request& request);
+/// Lays out a padded result, as the request asks.
+View padded_layout(const ArraySpec& padded, const Request& request);
 
 }  // namespace restride

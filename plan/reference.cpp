@@ -2,17 +2,10 @@
 
 #include <algorithm>
 
-#include "base/fail.h"
-#include "base/text.h"
 #include "plan/items.h"
 
 namespace restride {
 namespace {
-
-/// Whether this axis of a dark or flat is matched to the stack's, as opposed to averaged.
-bool is_matched(char name, std::int64_t size) {
-  return name == 'Y' || name == 'X' || ((name == 'C' || name == 'S') && size > 1);
-}
 
 bool has_matched_axis(const Dataset* reference, const Request& request, char name) {
   if (reference == nullptr) return false;
@@ -21,38 +14,23 @@ bool has_matched_axis(const Dataset* reference, const Request& request, char nam
   return at != std::string::npos && is_matched(name, info.shape[at]);
 }
 
-void check_reference(const Dataset* reference, std::string_view flag, const Request& request,
-                     const Plan& plan) {
-  if (reference == nullptr) return;
-  const SeriesInfo& info = reference_series(*reference, request).info();
-  for (std::size_t at = 0; at < info.axes.size(); ++at) {
-    const PlanAxis* axis = plan.find(info.axes[at]);
-    if (info.shape[at] == 0 || (is_matched(info.axes[at], info.shape[at]) &&
-                                (axis == nullptr || axis->size != info.shape[at]))) {
-      fail(ErrorCode::kInvalidRequest, "{} is {}, which does not match along {}: {}", flag,
-           format_axes(info.axes, info.shape), info.axes[at], plan.describe_stack());
-    }
-  }
-}
-
 }  // namespace
+
+bool is_matched(char name, std::int64_t size) {
+  return name == 'Y' || name == 'X' || ((name == 'C' || name == 'S') && size > 1);
+}
 
 const Source& reference_series(const Dataset& reference, const Request& request) {
   return chosen_series(reference,
                        reference.info.series.size() > 1 ? request.read.series : std::nullopt);
 }
 
-void check_references(const Job& job, const Plan& plan) {
-  check_reference(job.dark.get(), "--dark", job.request, plan);
-  check_reference(job.flat.get(), "--flat", job.request, plan);
-}
-
-ReferenceLayout reference_layout(const Job& job, const Plan& plan, bool selected_only) {
+ReferenceLayout reference_layout(const Job& job, const View& view, bool selected_only) {
   // In the stack's stored order, so that kernels walk both the same way.
-  auto axes = plan.axes;
+  auto axes = view.axes;
   std::stable_sort(axes.begin(), axes.end(), stored_before);
   ReferenceLayout layout;
-  for (const PlanAxis& axis : axes) {
+  for (const ViewAxis& axis : axes) {
     if (!has_matched_axis(job.dark.get(), job.request, axis.name) &&
         !has_matched_axis(job.flat.get(), job.request, axis.name)) {
       continue;
@@ -72,24 +50,24 @@ ReferenceLayout reference_layout(const Job& job, const Plan& plan, bool selected
   return layout;
 }
 
-Plan averaging_plan(const Source& reference, const ReferenceLayout& layout) {
-  Plan plan(reference);
-  for (PlanAxis& axis : plan.axes) {
+View averaging_view(const Source& reference, const ReferenceLayout& layout) {
+  View view(reference);
+  for (ViewAxis& axis : view.axes) {
     if (is_matched(axis.name, axis.size)) continue;
     axis.bin = axis.count;
     axis.dropped = true;
   }
   for (const ReferenceAxis& covered : layout) {
-    for (std::size_t at = 0; at < plan.axes.size(); ++at) {
-      PlanAxis& axis = plan.axes[at];
+    for (std::size_t at = 0; at < view.axes.size(); ++at) {
+      ViewAxis& axis = view.axes[at];
       if (axis.name != covered.name || axis.dropped) continue;
       axis.start = covered.start;
       axis.step = covered.step;
       axis.count = covered.count;
-      plan.order.push_back(at);
+      view.order.push_back(at);
     }
   }
-  return plan;
+  return view;
 }
 
 }  // namespace restride

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "plan/job.h"
-#include "plan/plan.h"
+#include "plan/view.h"
 
 namespace restride {
 
@@ -27,13 +27,13 @@ using ReferenceLayout = InlineVector<ReferenceAxis, kMaxAxes>;
 /// The series of a dark or flat input that goes with the request.
 const Source& reference_series(const Dataset& reference, const Request& request);
 
-/// Throws unless the job's dark and flat fit the plan's stack.
-void check_references(const Job& job, const Plan& plan);
+/// Whether this axis of a dark or flat is matched to the stack's, as opposed to averaged.
+bool is_matched(char name, std::int64_t size);
 
-/// With `selected_only`, covers just what the plan selects; otherwise whole axes, for many plans.
-ReferenceLayout reference_layout(const Job& job, const Plan& plan, bool selected_only);
+/// With `selected_only`, covers just what the view selects; otherwise whole axes, for many views.
+ReferenceLayout reference_layout(const Job& job, const View& view, bool selected_only);
 
 /// Averages a dark or flat series. The result has those of the layout's axes that the series has.
-Plan averaging_plan(const Source& reference, const ReferenceLayout& layout);
+View averaging_view(const Source& reference, const ReferenceLayout& layout);
 
 }  // namespace restride

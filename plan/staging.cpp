@@ -6,96 +6,88 @@
 namespace restride {
 namespace {
 
-using Role = PlanAxis::Role;
-
-/// The plan's axes, narrowed to the box.
-InlineVector<PlanAxis, kMaxAxes> narrowed(const Plan& plan, const Box& box) {
-  auto axes = plan.axes;
-  for (std::size_t at = 0; at < plan.order.size(); ++at) {
-    PlanAxis& axis = axes[plan.order[at]];
-    axis.start += box.origin[at] * axis.bin * axis.step;
-    axis.count = box.extent[at] * axis.bin;
-  }
-  return axes;
-}
-
-std::int64_t lowest(const PlanAxis& axis) {
-  return axis.step > 0 ? axis.start : axis.start + (axis.count - 1) * axis.step;
-}
-
-/// The plan's axes as the source stores them, slowest first.
-AxisList stored_axes(const Plan& plan) {
-  AxisList axes;
-  for (std::size_t at = 0; at < plan.axes.size(); ++at) axes.push_back(at);
-  std::sort(axes.begin(), axes.end(), [&](std::size_t left, std::size_t right) {
-    return stored_before(plan.axes[left], plan.axes[right]);
-  });
-  return axes;
-}
+/// Kernels skip a gap of up to this size more quickly than the host can close it.
+constexpr std::int64_t kMostStagedGap = 256;
 
 }  // namespace
 
-Staging::Staging(const Plan& plan, const Box& box) : window{.rows = 1, .columns = 1} {
-  const auto axes = narrowed(plan, box);
-  for (const std::size_t at : stored_axes(plan)) {
-    const PlanAxis& axis = axes[at];
-    const std::int64_t first = lowest(axis) * axis.stride;
-    const std::int64_t step = std::abs(axis.step) * axis.stride;
-    if (axis.role == Role::kPlane) {
-      first_plane += first;
-      plane_counts.push_back(axis.count);
-      plane_steps.push_back(step);
-    } else if (axis.role == Role::kRow) {
-      window.first_row = first;
-      window.rows = axis.count;
-      window.row_step = step;
-    } else {
-      window.first_column += first;
-      window.columns += (axis.count - 1) * step;
+Staging::Staging(const View& view) : view_(view), strides_(view.axes.size(), 0) {
+  const ArraySpec& spec = *view.spec;
+  const std::int64_t element_size = spec.element_size();
+  const std::size_t last = spec.stored_shape.size() - 1;
+  const AxisList stored = view.stored_axes();
+
+  // The fastest axes are staged as one range with its gaps, and those before `picked` one by one.
+  std::size_t picked = stored.size();
+  std::int64_t range = 1;
+  for (; picked > 0 && view.axes[stored[picked - 1]].place.dimension == last; --picked) {
+    const ViewAxis& axis = view.axes[stored[picked - 1]];
+    const std::int64_t step = std::abs(axis.stored_step());
+    if (axis.count > 1 && step >= spec.chunk[last] &&
+        (step - range) * element_size > kMostStagedGap) {
+      break;
+    }
+    strides_[stored[picked - 1]] = step * element_size;
+    range += (axis.count - 1) * step;
+  }
+  row_bytes = range * element_size;
+  for (std::size_t at = picked; at-- > 0;) {
+    const ViewAxis& axis = view.axes[stored[at]];
+    std::int64_t& staged = axis.place.dimension == last ? row_bytes : rows;
+    strides_[stored[at]] = staged;
+    staged *= axis.count;
+  }
+
+  Dims firsts(last + 1, 0);
+  for (const ViewAxis& axis : view.axes) {
+    firsts[axis.place.dimension] +=
+        axis.stored_start() + std::min<std::int64_t>((axis.count - 1) * axis.stored_step(), 0);
+  }
+  for (std::size_t dimension = 0, at = 0; dimension <= last; ++dimension) {
+    region.add_dimension(firsts[dimension]);
+    for (; at < picked && view.axes[stored[at]].place.dimension == dimension; ++at) {
+      const ViewAxis& axis = view.axes[stored[at]];
+      region.add_level({axis.count, std::abs(axis.stored_step())});
     }
   }
-  row_bytes = window.columns * size_of(plan.series->dtype);
+  region.add_level({range, 1});
 }
 
-std::int64_t Staging::decoded_bytes(const Storage& storage) const {
-  const auto widened = [](std::int64_t first, std::int64_t count, std::int64_t unit) {
-    return round_up(first % unit + count, unit);
-  };
-  const std::int64_t spanned = window.last_row() + 1 - window.first_row;
-  const std::int64_t touched = window.row_step < storage.unit_rows
-                                   ? widened(window.first_row, spanned, storage.unit_rows)
-                                   : window.rows * storage.unit_rows;
-  const std::int64_t columns = widened(window.first_column, window.columns, storage.unit_columns);
-  return volume(Dims{volume(plane_counts), touched, columns, row_bytes / window.columns});
-}
-
-SourceLayout staged_layout(const Plan& plan, const Box& box, std::int64_t pitch) {
-  const auto axes = narrowed(plan, box);
-  const AxisList stored = stored_axes(plan);
-  SourceLayout layout{0, Dims(axes.size(), 0)};
-  std::int64_t rows_stride = pitch;
-  for (std::size_t at = stored.size(); at-- > 0;) {
-    const PlanAxis& axis = axes[stored[at]];
-    // Only selected rows and planes are staged, but columns are staged as a range.
-    std::int64_t stride = rows_stride;
-    if (axis.role == Role::kColumn) {
-      stride = std::abs(axis.step) * axis.stride * size_of(plan.series->dtype);
-    } else {
-      rows_stride *= axis.count;
-    }
-    if (axis.step < 0) layout.offset += (axis.count - 1) * stride;
-    layout.strides[stored[at]] = axis.step < 0 ? -stride : stride;
+std::int64_t Staging::decoded_bytes() const {
+  const ArraySpec& spec = *view_.spec;
+  std::int64_t bytes = spec.element_size();
+  for (std::size_t dimension = 0; dimension < region.rank(); ++dimension) {
+    const Lattice wanted = region.along(dimension);
+    const std::int64_t chunk = spec.chunk[dimension];
+    const std::int64_t spanned = (wanted.back() / chunk - wanted.front() / chunk + 1) * chunk;
+    // Along a row, a pixel that is read alone costs as much as a gap.
+    const std::int64_t each = dimension + 1 == region.rank()
+                                  ? std::max(chunk, spec.cost.gap_bytes / spec.element_size())
+                                  : chunk;
+    bytes = checked_product(bytes, wanted.size() > spanned / each ? spanned : wanted.size() * each);
   }
-  return layout;
+  return bytes;
 }
 
-Transform lower(const Plan& plan, const Box& box, const SourceLayout& source,
-                const Dims& target_strides, const ReferenceLayout& references) {
-  const auto axes = narrowed(plan, box);
-  Transform transform{.source_type = plan.series->dtype, .source_offset = source.offset};
-  Dims reference_strides(axes.size(), 0);
-  for (std::size_t at = 0; at < axes.size(); ++at) {
-    const PlanAxis& axis = axes[at];
+SourceLayout Staging::layout(std::int64_t pitch) const {
+  SourceLayout result{0, strides_};
+  for (std::size_t at = 0; at < strides_.size(); ++at) {
+    const ViewAxis& axis = view_.axes[at];
+    std::int64_t& stride = result.strides[at];
+    if (axis.place.dimension + 1 != region.rank()) stride *= pitch;
+    if (axis.stored_step() >= 0) continue;
+    result.offset += (axis.count - 1) * stride;
+    stride = -stride;
+  }
+  return result;
+}
+
+Transform lower(const View& view, const SourceLayout& source, const Dims& target_strides,
+                const ReferenceLayout& references) {
+  Transform transform{.source_type = view.dtype(), .source_offset = source.offset};
+  Dims reference_strides(view.axes.size(), 0);
+  for (std::size_t at = 0; at < view.axes.size(); ++at) {
+    const ViewAxis& axis = view.axes[at];
     for (const ReferenceAxis& reference : references) {
       if (reference.name != axis.name) continue;
       transform.reference_offset +=
@@ -104,29 +96,27 @@ Transform lower(const Plan& plan, const Box& box, const SourceLayout& source,
     }
     transform.bins.push_back({axis.bin, source.strides[at], 0, reference_strides[at]});
   }
-  for (std::size_t at = 0; at < plan.order.size(); ++at) {
-    const std::size_t axis = plan.order[at];
-    const std::int64_t bin = axes[axis].bin;
-    transform.loops.push_back({box.extent[at], bin * source.strides[axis], target_strides[at],
-                               bin * reference_strides[axis]});
+  for (std::size_t at = 0; at < view.order.size(); ++at) {
+    const std::size_t axis = view.order[at];
+    const std::int64_t bin = view.axes[axis].bin;
+    transform.loops.push_back({view.axes[axis].extent(), bin * source.strides[axis],
+                               target_strides[at], bin * reference_strides[axis]});
   }
   return simplified(transform);
 }
 
-bool stages_in_result_order(const Plan& plan) {
-  const PlanAxis* previous = nullptr;
-  for (const std::size_t at : plan.order) {
-    const PlanAxis& axis = plan.axes[at];
+bool stages_in_result_order(const View& view) {
+  const ViewAxis* previous = nullptr;
+  for (const std::size_t at : view.order) {
+    const ViewAxis& axis = view.axes[at];
     if (axis.count == 1) continue;
-    if (axis.step < 0 || (previous != nullptr && !stored_before(*previous, axis))) return false;
+    if (axis.stored_step() < 0 || (previous != nullptr && !stored_before(*previous, axis))) {
+      return false;
+    }
     previous = &axis;
   }
-  // Staged columns are a range, which must hold nothing else.
-  return std::none_of(plan.axes.begin(), plan.axes.end(), [&](const PlanAxis& axis) {
-    const bool samples = plan.storage.column_axes > 1 && axis.name == 'S';
-    return axis.bin != 1 ||
-           (axis.role == Role::kColumn && (axis.step != 1 || (samples && axis.count != axis.size)));
-  });
+  // Neither bins nor gaps.
+  return Staging(view).bytes() == volume(view.extents()) * view.spec->element_size();
 }
 
 }  // namespace restride

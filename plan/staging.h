@@ -2,47 +2,48 @@
 
 #include <cstdint>
 
-#include "array/source.h"
-#include "base/box.h"
+#include "array/region.h"
 #include "kernels/transform.h"
-#include "plan/plan.h"
 #include "plan/reference.h"
+#include "plan/view.h"
 
 namespace restride {
 
-/// The stored pixels behind one box of a result: the same window of each of some planes. Staged,
-/// they are `rows()` rows of `row_bytes`, in stored order.
-struct Staging {
-  Staging(const Plan& plan, const Box& box);
-
-  /// The planes `first_plane + dot(index, plane_steps)`, for each index within `plane_counts`.
-  std::int64_t first_plane = 0;
-  Dims plane_counts;
-  Dims plane_steps;
-  Window window;
-  std::int64_t row_bytes = 0;
-
-  std::int64_t rows() const { return volume(plane_counts) * window.rows; }
-  std::int64_t bytes() const { return checked_product(rows(), row_bytes); }
-  /// About what is decoded to stage them: every strip or tile that they touch.
-  std::int64_t decoded_bytes(const Storage& storage) const;
-};
-
-/// Where a box's selected pixels lie in memory: a byte stride for each of the plan's axes, in the
+/// Where a view's selected pixels lie in memory: a byte stride for each of its axes, in the
 /// direction of selection, and the offset of the first.
 struct SourceLayout {
   std::int64_t offset = 0;
   Dims strides;
 };
 
-/// For staged rows that are `pitch` bytes apart.
-SourceLayout staged_layout(const Plan& plan, const Box& box, std::int64_t pitch);
+/// The stored pixels behind a view. Staged, they are a row-major array of the region's counts, so
+/// `rows` rows of `row_bytes`. Only what is selected is staged, but for short gaps within a row.
+class Staging {
+ public:
+  /// The view is not empty, and outlives this.
+  explicit Staging(const View& view);
 
-/// The kernel work for a box. `target_strides` are in bytes and follow the box's axes.
-Transform lower(const Plan& plan, const Box& box, const SourceLayout& source,
-                const Dims& target_strides, const ReferenceLayout& references);
+  Region region;
+  std::int64_t rows = 1;
+  std::int64_t row_bytes = 0;
+
+  std::int64_t bytes() const { return checked_product(rows, row_bytes); }
+  /// About what is read or decoded to stage them: every chunk that they touch.
+  std::int64_t decoded_bytes() const;
+  /// For staged rows that are `pitch` bytes apart.
+  SourceLayout layout(std::int64_t pitch) const;
+
+ private:
+  const View& view_;
+  /// For each axis: staged bytes if it lies within rows, and else staged rows.
+  Dims strides_;
+};
+
+/// The kernel work for a view. `target_strides` are in bytes and follow its order.
+Transform lower(const View& view, const SourceLayout& source, const Dims& target_strides,
+                const ReferenceLayout& references);
 
 /// Whether every box's staged rows are already its dense result, apart from arithmetic.
-bool stages_in_result_order(const Plan& plan);
+bool stages_in_result_order(const View& view);
 
 }  // namespace restride

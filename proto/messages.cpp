@@ -355,17 +355,33 @@ v1::Summary to_wire(const Summary& summary) {
   wire.set_clipped_values(summary.clipped_values);
   wire.set_nan_values(summary.nan_values);
   wire.set_bytes_read(summary.bytes_read);
+  for (const PassInfo& pass : summary.passes) {
+    v1::PassInfo& added = *wire.add_passes();
+    added.set_input(pass.input);
+    *added.mutable_stages() = to_wire(pass.stages);
+    added.set_output(pass.output);
+    added.set_blocks(pass.blocks);
+    added.set_block_bytes(pass.block_bytes);
+  }
+  wire.set_scratch_bytes(summary.scratch_bytes);
   return wire;
 }
 
 Summary from_wire(const v1::Summary& summary) {
+  std::vector<PassInfo> passes;
+  for (const v1::PassInfo& pass : summary.passes()) {
+    passes.push_back(
+        {pass.input(), from_wire(pass.stages()), pass.output(), pass.blocks(), pass.block_bytes()});
+  }
   return {.result = from_wire(summary.result()),
           .backend = from_wire_backend(summary.backend()),
           .seconds = summary.seconds(),
           .warnings = from_wire(summary.warnings()),
           .clipped_values = summary.clipped_values(),
           .nan_values = summary.nan_values(),
-          .bytes_read = summary.bytes_read()};
+          .bytes_read = summary.bytes_read(),
+          .passes = std::move(passes),
+          .scratch_bytes = summary.scratch_bytes()};
 }
 
 }  // namespace restride

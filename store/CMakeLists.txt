@@ -11,5 +11,6 @@ endif()
 # Apart, so that the client library needs none of these libraries.
 pkg_check_modules(STORE_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libxxhash)
 restride_library(files
-  file_table.cpp)
+  file_table.cpp
+  staged_output.cpp)
 target_link_libraries(restride_files PUBLIC restride_store PRIVATE PkgConfig::STORE_LIBRARIES)

@@ -14,6 +14,8 @@ struct StoreCost {
   std::int64_t request_bytes = 256 << 10;
   /// The requests of one batch that are worth having in flight, once they have to wait.
   int concurrency = 8;
+  /// Coming back to a file takes about as long as reading this much. 0 while all files stay open.
+  std::int64_t reopen_bytes = 0;
 };
 
 /// By the kind of file system that holds the file.

@@ -33,8 +33,12 @@ class FileTable final : public FileSet {
 
   std::shared_ptr<const File> open(std::int64_t file) const override;
   void check_unchanged(std::int64_t file, const File& opened) const override;
-  /// That of the first file.
-  StoreCost cost() const override { return cost_; }
+  /// That of the first file's store.
+  StoreCost cost() const override {
+    StoreCost cost = cost_;
+    if (count() > kMostOpenFiles) cost.reopen_bytes = cost.gap_bytes + (32 << 10);
+    return cost;
+  }
 
   /// A batch of one range.
   void read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const;

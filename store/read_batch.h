@@ -19,6 +19,16 @@ class FileSet {
   virtual StoreCost cost() const { return {}; }
 };
 
+/// A file that never changes, as a set of its own.
+class OneFile : public File, public FileSet {
+ public:
+  FileStatus status() const final { return {FileStatus::Kind::kFile}; }
+  StoreCost cost() const final { return {}; }
+  std::shared_ptr<const File> open(std::int64_t) const final {
+    return {std::shared_ptr<void>(), this};
+  }
+};
+
 /// `count` pieces of `size` bytes, evenly spaced both in a file and in memory.
 struct ReadPieces {
   std::int64_t file = 0;

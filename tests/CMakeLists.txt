@@ -15,3 +15,7 @@ add_subdirectory(kernels)
 add_subdirectory(device)
 add_subdirectory(inputs)
 add_subdirectory(daemon)
+
+# The CLI with `--backend cuda` on the fake device, for pytest.
+restride_program(restride-fake-gpu ${PROJECT_SOURCE_DIR}/client/cli/main.cpp)
+target_link_libraries(restride-fake-gpu PRIVATE restride_cli restride_fake_cuda)

@@ -11,7 +11,8 @@ find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
 restride_library(option_syntax arguments/option_syntax.cpp)
 target_link_libraries(restride_option_syntax PUBLIC restride_base)
 
-restride_program(restride
+# All but `main` and the GPU back end, so that tests can link it to a fake one.
+restride_library(cli
   arguments/command_line.cpp
   arguments/flags.cpp
   batch/batch.cpp
@@ -23,21 +24,23 @@ restride_program(restride
   commands/phantom.cpp
   commands/sample.cpp
   commands/target.cpp
-  main.cpp
   preview/contact_sheet.cpp
   preview/frame_picks.cpp
   preview/preview.cpp
   preview/thumbnails.cpp
   routes/daemon_files.cpp
-  routes/route.cpp
+  routes/daemon_routes.cpp
+  routes/embedded_route.cpp
   terminal/console.cpp
   terminal/interrupt.cpp
   terminal/json_report.cpp
   terminal/progress.cpp)
-target_include_directories(restride SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
-target_link_libraries(restride PRIVATE
-  restride_option_syntax restride_engine restride_input restride_output restride_cpu restride_cuda
+target_include_directories(restride_cli SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+target_link_libraries(restride_cli PUBLIC
+  restride_option_syntax restride_engine restride_input restride_output restride_cpu
   restride_client
   CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::xxhash PNG::PNG TIFF::TIFF ${OPENCV_IMGPROC} ${OPENCV_CORE})
+restride_program(restride main.cpp)
+target_link_libraries(restride PRIVATE restride_cli restride_cuda)
 # These run once per command, and their templates are slow to optimise.
 set_source_files_properties(arguments/command_line.cpp terminal/json_report.cpp PROPERTIES COMPILE_OPTIONS -O1)

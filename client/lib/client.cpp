@@ -84,7 +84,9 @@ struct Client::State {
     StackInfo& stack = inspection.stack;
     while (true) {
       const auto page = exchange.ask_one<v1::InspectStackResponse>(kInspectStack, request);
-      if (page.has_result()) {
+      if (page.has_dry_run()) {
+        inspection.outcome = from_wire(page.dry_run());
+      } else if (page.has_result()) {
         inspection.outcome = {.result = from_wire(page.result()),
                               .warnings = from_wire(page.result_warnings())};
       }
@@ -208,6 +210,16 @@ StackInfo Client::inspect(const Inputs& inputs, const ReadOptions& options,
 Inspection Client::inspect(const Inputs& inputs, const Request& request,
                            const CallOptions& call) const {
   return state_->inspect(message_for<v1::InspectStackRequest>(inputs, request), call);
+}
+
+Summary Client::dry_run(const Inputs& inputs, const Request& request, const Receiver& receiver,
+                        const CallOptions& call) const {
+  auto message = message_for<v1::InspectStackRequest>(inputs, request);
+  message.mutable_delivery()->set_any_order(receiver.accepts_any_order());
+  // Past the end, so that one page does.
+  message.set_first_series(INT64_MAX);
+  message.set_first_file(INT64_MAX);
+  return state_->inspect(std::move(message), call).outcome.value_or(Summary{});
 }
 
 Summary Client::read(const Inputs& inputs, const Request& request, Receiver& receiver,

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "formats/staged_output.h"
 #include "restride/info.h"
+#include "store/staged_output.h"
 
 namespace restride {
 

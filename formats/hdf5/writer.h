@@ -2,14 +2,12 @@
 
 #include <memory>
 
+#include "array/sink.h"
 #include "formats/output_options.h"
-#include "restride/receiver.h"
 
 namespace restride {
 
 /// An HDF5 file with one contiguous dataset.
-std::unique_ptr<Receiver> make_h5_writer(const OutputOptions& options);
-
-void check_h5_options(const OutputOptions& options);
+std::unique_ptr<Sink> make_h5_writer(const OutputOptions& options);
 
 }  // namespace restride

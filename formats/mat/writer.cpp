@@ -103,13 +103,7 @@ std::int64_t lay_out_mat(const OutputOptions& options, const StagedOutput& outpu
   return std::ssize(head);
 }
 
-}  // namespace
-
-std::unique_ptr<Receiver> make_mat_writer(const OutputOptions& options) {
-  return make_contiguous_writer(options, lay_out_mat);
-}
-
-void check_mat_options(const OutputOptions& options) {
+void check_variable_name(const OutputOptions& options) {
   constexpr std::size_t kLongestName = 63;
   constexpr std::string_view kKeywords =
       " break case catch classdef continue else elseif end for function global if otherwise parfor "
@@ -126,8 +120,13 @@ void check_mat_options(const OutputOptions& options) {
   }
 }
 
-void check_mat_array(const OutputOptions& options, const ArrayInfo& array) {
-  uses_version_5(options, array);
+}  // namespace
+
+std::unique_ptr<Sink> make_mat_writer(const OutputOptions& options) {
+  check_variable_name(options);
+  return make_contiguous_writer(
+      options, lay_out_mat,
+      [](const OutputOptions& wanted, const ArrayInfo& array) { uses_version_5(wanted, array); });
 }
 
 }  // namespace restride

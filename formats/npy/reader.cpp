@@ -128,9 +128,9 @@ std::shared_ptr<const Source> stack_arrays(const Opening& opening,
   std::vector<RowRun> runs;
   runs.reserve(arrays.size());
   for (const NpyArray& array : arrays) runs.push_back(array.run);
-  const Storage storage{.column_major = first.column_major,
-                        .outer_axes = first.column_major ? 1 : 0};
-  return make_array_source(opening.files, std::move(info), storage, std::move(runs));
+  const StoredOrder order{.column_major = first.column_major,
+                          .outer_axes = first.column_major ? 1 : 0};
+  return make_array_source(opening.files, std::move(info), order, std::move(runs));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "array/npy_header.h"
 #include "base/fail.h"
 #include "formats/npz/zip_records.h"
-#include "formats/staged_output.h"
+#include "store/staged_output.h"
 
 namespace restride {
 namespace {
@@ -27,16 +27,13 @@ std::uint32_t crc_term(std::span<const std::byte> piece, std::int64_t bytes_afte
 
 /// Arrays of known length are written in place. So is the first of unknown length, which goes last;
 /// any other waits in a scratch file until that one has ended.
-class NpzWriter final : public Receiver {
+class NpzWriter final : public ByteSink {
  public:
   explicit NpzWriter(OutputOptions options) : options_(std::move(options)) {}
 
   bool accepts_any_order() const override { return true; }
 
-  void begin(const ResultInfo& result) override {
-    if (result.pack == Packing::kCsr && result.arrays.at(0).dtype == DType::kFloat16) {
-      fail(ErrorCode::kInvalidRequest, "scipy.sparse has no float16: use --dtype float32");
-    }
+  void open(const ResultInfo& result) override {
     output_.emplace(options_);
     if (result.pack == Packing::kCsr) {
       add_small("format", npy_header("|S3", {}, Layout::kRowMajor) + "csr");
@@ -142,7 +139,7 @@ class NpzWriter final : public Receiver {
 
 }  // namespace
 
-std::unique_ptr<Receiver> make_npz_writer(const OutputOptions& options) {
+std::unique_ptr<Sink> make_npz_writer(const OutputOptions& options) {
   return std::make_unique<NpzWriter>(options);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "array/source.h"
 #include "formats/tiff/directory.h"
 #include "formats/tiff/page_format.h"
 #include "formats/warnings.h"
@@ -10,12 +11,7 @@
 namespace restride::tiff {
 
 /// Where a strip or tile is stored.
-struct Chunk {
-  std::int64_t offset = 0;
-  std::int64_t byte_count = 0;
-
-  bool is_sparse() const { return offset == 0 && byte_count == 0; }
-};
+using Chunk = StoredRange;
 
 /// Sets `chunks` to a range of a page's table as the file gives it, with 0 for a missing count.
 void read_chunks(Reader& reader, const Directory& directory, std::int64_t first, std::int64_t count,

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "array/dataset.h"
 #include "formats/tiff/dialects/dialect.h"
 
 namespace restride::tiff {

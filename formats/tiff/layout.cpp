@@ -11,6 +11,7 @@
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "codec/chunk.h"
 #include "formats/json_metadata.h"
 #include "formats/record_fields.h"
 
@@ -97,10 +98,10 @@ Tags pixel_tags(const ArrayInfo& array, const TiffPages& pages) {
   return tags;
 }
 
-int compression_code(Compression codec) {
-  if (codec == Compression::kLzw) return COMPRESSION_LZW;
-  if (codec == Compression::kDeflate) return COMPRESSION_ADOBE_DEFLATE;
-  return codec == Compression::kZstd ? COMPRESSION_ZSTD : COMPRESSION_NONE;
+int compression_code(Codec codec) {
+  if (codec == Codec::kLzw) return COMPRESSION_LZW;
+  if (codec == Codec::kZlib) return COMPRESSION_ADOBE_DEFLATE;
+  return codec == Codec::kZstd ? COMPRESSION_ZSTD : COMPRESSION_NONE;
 }
 
 }  // namespace
@@ -137,20 +138,20 @@ TiffPages::TiffPages(const ArrayInfo& array) {
   }
 }
 
-TiffLayout::TiffLayout(const ArrayInfo& array, const Compressor& compressor)
+TiffLayout::TiffLayout(const ArrayInfo& array, Codec codec)
     : array_(array),
       pages_(array),
-      codec_(compressor.codec()),
+      codec_(codec),
       // Few readers undo the predictors of wider integers and of floats.
       has_predictor_(is_compressed() && !is_float(array.dtype) && size_of(array.dtype) <= 4),
       rows_per_strip_(pages_.height) {
   std::int64_t most_data = array.byte_count;
   if (is_compressed()) {
     rows_per_strip_ = std::clamp<std::int64_t>(kStripBytes / pages_.row_bytes, 1, pages_.height);
-    const std::int64_t strip = compressor.bound(rows_per_strip_ * pages_.row_bytes);
+    const std::int64_t strip = encoded_bound({codec}, rows_per_strip_ * pages_.row_bytes);
     const std::int64_t rest = pages_.height % rows_per_strip_ * pages_.row_bytes;
     most_data = pages_.count * pages_.planes *
-                (pages_.height / rows_per_strip_ * strip + compressor.bound(rest));
+                (pages_.height / rows_per_strip_ * strip + encoded_bound({codec}, rest));
   }
   arrange(false);
   if (std::max(data_offset_ + most_data, directory_offset(pages_.count)) > kLargestLong) {

@@ -5,7 +5,7 @@
 
 #include "base/box.h"
 #include "base/descriptor.h"
-#include "formats/compressor.h"
+#include "codec/encoding.h"
 #include "restride/info.h"
 
 namespace restride {
@@ -32,7 +32,7 @@ struct TiffPages {
 /// strips can be written in any order and no table of them is kept in memory.
 class TiffLayout {
  public:
-  TiffLayout(const ArrayInfo& array, const Compressor& compressor);
+  TiffLayout(const ArrayInfo& array, Codec codec);
 
   const TiffPages& pages() const { return pages_; }
   std::int64_t rows_per_strip() const { return rows_per_strip_; }
@@ -60,11 +60,11 @@ class TiffLayout {
   Directory directory(std::int64_t page) const;
   std::int64_t directory_offset(std::int64_t page) const;
   std::int64_t strips_per_plane() const { return ceil_div(pages_.height, rows_per_strip_); }
-  bool is_compressed() const { return codec_ != Compression::kNone; }
+  bool is_compressed() const { return codec_ != Codec::kNone; }
 
   ArrayInfo array_;
   TiffPages pages_;
-  Compression codec_;
+  Codec codec_;
   bool has_predictor_;
   std::int64_t rows_per_strip_;
   /// The size of an offset: 4, or 8 in BigTIFF.

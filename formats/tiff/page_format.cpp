@@ -229,16 +229,27 @@ class FormatParser {
 
 }  // namespace
 
-Encoding PageFormat::encoding() const {
+RowFormat PageFormat::row_format() const {
   Codec codec = Codec::kOther;
-  // An Encoding cannot say that packed samples have a sign, an exponent or a byte order.
-  const bool expressible = !packed() || (kind_of(frame.dtype) == 'u' && bits != 24);
-  if (expressible && !reversed_bits) {
-    if (compression == Compression::kNone) codec = Codec::kNone;
-    if (compression == Compression::kLzw) codec = Codec::kLzw;
+  if (compression == Compression::kNone) codec = Codec::kNone;
+  if (compression == Compression::kLzw) codec = Codec::kLzw;
+  if (compression == Compression::kPackBits) codec = Codec::kPackBits;
+  if (compression == Compression::kDeflate) codec = Codec::kZlib;
+  if (compression == Compression::kZstd) codec = Codec::kZstd;
+  return {{codec, static_cast<std::uint8_t>(predictor), static_cast<std::uint8_t>(bits),
+           big_endian && bits > 8 && (!packed() || bits == 24),
+           static_cast<std::uint16_t>(interleave())},
+          frame.dtype,
+          chunk_columns()};
+}
+
+Encoding PageFormat::encoding() const {
+  Encoding encoding = row_format().encoding;
+  // Without the type, packed samples cannot be told to have a sign or an exponent.
+  if (reversed_bits || (packed() && (kind_of(frame.dtype) != 'u' || bits == 24))) {
+    encoding.codec = Codec::kOther;
   }
-  return {codec, static_cast<std::uint8_t>(predictor), static_cast<std::uint8_t>(bits),
-          big_endian && !packed() && bits > 8, static_cast<std::uint16_t>(interleave())};
+  return encoding;
 }
 
 PageFormat read_format(Reader& reader, const Directory& directory, bool is_lsm) {

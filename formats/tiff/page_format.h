@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "array/source.h"
 #include "base/box.h"
+#include "codec/samples.h"
 #include "formats/tiff/directory.h"
 
 namespace restride::tiff {
@@ -81,6 +81,10 @@ struct PageFormat {
   }
   const char* chunk_noun() const { return tiled ? "tile" : "strip"; }
 
+  /// How the rows of a chunk are stored, once their bits are in the usual order. The codec is
+  /// Codec::kOther where only libtiff has it.
+  RowFormat row_format() const;
+  /// The same for those who cannot ask the source: Codec::kOther unless that says it all.
   Encoding encoding() const;
 };
 

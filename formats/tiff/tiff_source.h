@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "array/source.h"
+#include "formats/tiff/chunk_list.h"
 #include "formats/tiff/libtiff_decoder.h"
 #include "formats/tiff/page_index.h"
 
@@ -33,9 +34,6 @@ struct PageSeries {
 
   void drop_unit_axes();
 };
-
-/// Throws kUnsupported naming what keeps a page from being read, if anything does.
-void check_supported(const PageIndex& index, PageId page);
 
 std::shared_ptr<const Source> make_source(std::shared_ptr<const PageIndex> index,
                                           std::shared_ptr<const LibtiffDecoder> decoder,

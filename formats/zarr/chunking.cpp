@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/grid.h"
 #include "base/text.h"
-#include "formats/tiling.h"
 
 namespace restride {
 namespace {

@@ -152,6 +152,11 @@ class Client {
   Inspection inspect(const Inputs& inputs, const Request& request,
                      const CallOptions& call = {}) const;
 
+  /// What `read` into this receiver would give, with its passes. It reads no pixel, and asks the
+  /// receiver only whether it accepts any order.
+  Summary dry_run(const Inputs& inputs, const Request& request, const Receiver& receiver,
+                  const CallOptions& call = {}) const;
+
   /// Converts the daemon's files: paths are inside a root, or relative to the first.
   Summary read(const Inputs& inputs, const Request& request, Receiver& receiver,
                const CallOptions& call = {}) const;

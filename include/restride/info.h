@@ -75,6 +75,19 @@ struct ResultInfo {
   std::vector<std::int64_t> shape;
 };
 
+/// One sweep of a job over an array, block by block.
+struct PassInfo {
+  /// "stack", "dark", "flat", "scratch memory", "scratch file" or, from a daemon, "stream".
+  std::string input;
+  /// What is done to each block, such as "decode", "map on cuda" and "encode zstd".
+  std::vector<std::string> stages;
+  /// The same as `input`, or "result".
+  std::string output;
+  std::int64_t blocks = 0;
+  /// The memory of the largest block.
+  std::int64_t block_bytes = 0;
+};
+
 /// How a finished job went.
 struct Summary {
   /// With every extent known.
@@ -88,6 +101,10 @@ struct Summary {
   std::int64_t nan_values = 0;
   /// Pixel bytes read from the inputs.
   std::int64_t bytes_read = 0;
+  /// As planned. A daemon of release 0.1.0 gives none.
+  std::vector<PassInfo> passes;
+  /// The most that those passes hold in scratch files at one time.
+  std::int64_t scratch_bytes = 0;
 };
 
 }  // namespace restride

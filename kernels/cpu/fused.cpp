@@ -96,12 +96,13 @@ struct TileCopy {
 template <typename Real>
 class FusedRun {
  public:
-  FusedRun(const Arithmetic& arithmetic, const Transform& transform, const std::byte* input,
-           std::byte* output, BlockOutcome& outcome)
+  FusedRun(const Arithmetic& arithmetic, const Transform& transform, const BlockTask& task,
+           BlockOutcome& outcome)
       : arithmetic_(arithmetic),
         transform_(transform),
-        input_(input),
-        output_(output),
+        input_(task.input.data()),
+        output_(task.output),
+        accumulates_(task.accumulates),
         outcome_(outcome) {}
 
   void run() {
@@ -114,6 +115,7 @@ class FusedRun {
     const Offsets start{transform_.source_offset, transform_.target_offset,
                         transform_.reference_offset};
     targets.for_each(start, [&](const Offsets& at, const Loops& tile) {
+      if (accumulates_) return accumulate(at, tile, bins);
       if (bins.loops.empty()) {
         load(at, tile);
       } else {
@@ -159,10 +161,8 @@ class FusedRun {
     if (arithmetic_.minus_log) kernels_.minus_log(values_, count);
   }
 
-  void load_binned(const Offsets& start, const Loops& tile, const Tiling& bins) {
+  void add_bins(const Offsets& start, const Loops& tile, const Tiling& bins, double* sums) {
     const std::int64_t count = volume_of(tile);
-    double* sums = buffers_.sums.data();
-    std::fill_n(sums, count, 0.0);
     bins.for_each(start, [&](const Offsets& at, const Loops& layers) {
       // Without its unit loops, a tile has too few elements to have too many loops.
       Loops both;
@@ -174,6 +174,24 @@ class FusedRun {
       load(at, both);
       kernels_.accumulate(values_, volume_of(layers), sums, count);
     });
+  }
+
+  void accumulate(const Offsets& at, const Loops& tile, const Tiling& bins) {
+    std::byte* target = output_ + at.target;
+    TileCopy copy(tile, &Loop::target, 1, sizeof(double));
+    if (copy.is_needless) return add_bins(at, tile, bins, reinterpret_cast<double*>(target));
+    auto* sums = reinterpret_cast<std::byte*>(buffers_.sums.data());
+    move_elements(target, sums, copy.loops, sizeof(double));
+    add_bins(at, tile, bins, buffers_.sums.data());
+    for (Loop& loop : copy.loops) std::swap(loop.source, loop.target);
+    move_elements(sums, target, copy.loops, sizeof(double));
+  }
+
+  void load_binned(const Offsets& start, const Loops& tile, const Tiling& bins) {
+    const std::int64_t count = volume_of(tile);
+    double* sums = buffers_.sums.data();
+    std::fill_n(sums, count, 0.0);
+    add_bins(start, tile, bins, sums);
     const std::int64_t divisor = arithmetic_.bin_mode == BinMode::kMean ? volume_of(bins.loops) : 1;
     kernels_.finish_bins(sums, static_cast<Real>(divisor), values_, count);
   }
@@ -199,6 +217,7 @@ class FusedRun {
   const Transform& transform_;
   const std::byte* input_;
   std::byte* output_;
+  bool accumulates_;
   BlockOutcome& outcome_;
   const ValueKernels<Real>& kernels_ = value_kernels<Real>();
   Buffers& buffers_ = thread_buffers();
@@ -207,12 +226,12 @@ class FusedRun {
 
 }  // namespace
 
-void run_fused(const Arithmetic& arithmetic, const Transform& transform, const std::byte* input,
-               std::byte* output, BlockOutcome& outcome) {
+void run_fused(const Arithmetic& arithmetic, const Transform& transform, const BlockTask& task,
+               BlockOutcome& outcome) {
   if (arithmetic.compute_type == DType::kFloat64) {
-    FusedRun<double>(arithmetic, transform, input, output, outcome).run();
+    FusedRun<double>(arithmetic, transform, task, outcome).run();
   } else {
-    FusedRun<float>(arithmetic, transform, input, output, outcome).run();
+    FusedRun<float>(arithmetic, transform, task, outcome).run();
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/fail.h"
 #include "kernels/cuda/block_launch.h"
 #include "kernels/cuda/compact.h"
 #include "kernels/cuda/decode/decode_plan.h"
@@ -151,6 +152,7 @@ class CudaProgram final : public Program {
   ~CudaProgram() override { pool_.forget(this); }
 
   BlockOutcome run(const BlockTask& task) const override {
+    if (task.accumulates) fail(ErrorCode::kInternal, "folds run on the CPU");
     const Range range("restride: block");
     const BlockLaunch kernels(task.transforms, arithmetic_);
     const bool in_place = task.output_placement.kind == Placement::Kind::kDevice;

@@ -101,28 +101,6 @@ void announce_parts(const v1::ConvertStackRequest& message, Upload& upload, v1::
   if (!message.parts().empty()) upload.check_disk_space();
 }
 
-/// The bytes that a job produces, counting each value before it is binned or dropped as a zero.
-std::int64_t decoded_bytes(const ResultInfo& result, const Request& request) {
-  const ArrayInfo& values = result.arrays.front();
-  std::int64_t bytes = values.byte_count == kUnknownExtent
-                           ? checked_product(volume(result.shape), size_of(values.dtype))
-                           : values.byte_count;
-  for (const AxisSize& bin : request.bin) bytes = checked_product(bytes, bin.size);
-  return bytes;
-}
-
-/// Whether the CPU only has to read the result's bytes.
-bool is_plain_copy(const Job& job) {
-  const Request& request = job.request;
-  return request.backend == BackendChoice::kCpu && request.pack == Packing::kDense &&
-         request.order.empty() && request.default_order == DefaultOrder::kStored &&
-         request.layout == Layout::kRowMajor && request.bin.empty() && !request.dtype &&
-         !request.scale && !request.offset && !request.minus_log && !job.dark && !job.flat &&
-         std::ranges::all_of(job.stack->series, [](const auto& source) {
-           return source->storage().max_decoded_bytes == 0 && !source->storage().column_major;
-         });
-}
-
 }  // namespace
 
 Handlers::Handlers(const Settings& settings, EngineOptions engine)
@@ -228,7 +206,12 @@ void Handlers::inspect_stack(Call& call) {
   *response.mutable_stack() =
       to_wire(job.stack->info, request.first_series(), request.first_file());
   if (request.has_conversion()) {
-    const Summary outcome = describe(job);
+    const bool plans = request.has_delivery();
+    const Summary outcome =
+        plans
+            ? engine_.dry_run(job, std::bind_front(needs_of_stream, request.delivery().any_order()))
+            : describe(job);
+    if (plans) *response.mutable_dry_run() = to_wire(outcome);
     *response.mutable_result() = to_wire(outcome.result);
     *response.mutable_result_warnings() = to_wire_warnings(outcome.warnings);
   }
@@ -249,10 +232,6 @@ void Handlers::read_stack(Call& call) {
          "parts need a version, any_order, no hand-off, and a dense or padded result");
   }
   const std::string version = open_rooted(call, request.inputs(), request.version(), job);
-  if (parts > 1 && job.request.threads == 0 && is_plain_copy(job)) {
-    // Sending is most of the work, and goes fastest on the core that has just read the bytes.
-    job.request.threads = std::max(engine_.options().threads / 2 / parts, 1);
-  }
   run(call, job, delivery, version, {.part = request.part(), .part_count = parts});
 }
 
@@ -307,8 +286,10 @@ HandoffTarget Handlers::handoff_target(const Call& call, const v1::Handoff& hand
 
 void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
                    const std::string& version, RunControl control) {
-  const ResultInfo expected = describe(job).result;
-  const std::int64_t bytes = decoded_bytes(expected, job.request);
+  const auto [expected, bytes] = [&] {
+    const JobPlan whole(job);
+    return std::pair(whole.result, whole.decoded_bytes(job.request));
+  }();
   if (bytes > settings_.limits.decoded_bytes) {
     fail(ErrorCode::kLimitExceeded,
          "the request decodes {}, which is past the daemon's limit of {} (--max-decoded)",
@@ -321,7 +302,7 @@ void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
   StreamSink stream(call, delivery.any_order(), version, mode);
   control.check_cancelled = [&] { call.check_cancelled(); };
   control.on_progress = [&](double done) { stream.report_progress(done); };
-  const std::shared_ptr<void> turn = [&] {
+  const std::shared_ptr<void> turn = [&, bytes = bytes] {
     const Stopwatch stopwatch(call.record.queue_seconds);
     return admission_.wait_for_turn(bytes, control.check_cancelled);
   }();

@@ -13,16 +13,13 @@ void StreamSink::send(OutgoingFrame frame) {
   call_.write(std::move(frame));
 }
 
-SinkNeeds StreamSink::begin(const ResultInfo& result) {
+void StreamSink::begin(const ResultInfo& result) {
   result_ = result;
   v1::ReadStackResponse response;
   *response.mutable_header()->mutable_result() = to_wire(result);
   response.mutable_header()->set_version(version_);
   send(frame_of(response));
   last_report_ = std::chrono::steady_clock::now();
-  if (!any_order_ || result.pack == Packing::kRagged || result.pack == Packing::kCsr) return {};
-  // Each run is a message, and shorter ones would cost more than a second pass.
-  return {.order = SinkNeeds::Order::kAny, .run_bytes = std::int64_t{256} << 10};
 }
 
 void StreamSink::write(const Block& block) {

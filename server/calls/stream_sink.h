@@ -26,7 +26,10 @@ class StreamSink final : public Sink {
     if (mode == Mode::kLong) queue_.emplace(call);
   }
 
-  SinkNeeds begin(const ResultInfo& result) override;
+  SinkNeeds needs(const ResultInfo& result, std::size_t) const override {
+    return needs_of_stream(any_order_, result);
+  }
+  void begin(const ResultInfo& result) override;
   void write(const Block& block) override;
   void finish(const Summary& summary) override { finish(summary, std::nullopt); }
 

@@ -59,10 +59,13 @@ void HandoffSink::allocate(const ResultInfo& result) {
   memory_->reservation = std::move(reservation);
 }
 
-SinkNeeds HandoffSink::begin(const ResultInfo& result) {
+void HandoffSink::begin(const ResultInfo& result) {
   result_ = result;
-  const SinkNeeds streamed = stream_.begin(result);
-  if (!memory_) return streamed;
+  stream_.begin(result);
+}
+
+SinkNeeds HandoffSink::needs(const ResultInfo& result, std::size_t array) const {
+  if (!memory_) return stream_.needs(result, array);
   // Each run that the engine leaves to `write` is one transfer to a GPU.
   const std::int64_t run_bytes = target_.cuda_device ? 64 << 10 : 0;
   return {.order = SinkNeeds::Order::kConcurrent,

@@ -27,7 +27,8 @@ class HandoffSink final : public Sink {
   HandoffSink(StreamSink& stream, Engine& engine, const HandoffServer& server, HandoffTarget target,
               const ResultInfo& expected);
 
-  SinkNeeds begin(const ResultInfo& result) override;
+  SinkNeeds needs(const ResultInfo& result, std::size_t array) const override;
+  void begin(const ResultInfo& result) override;
   void write(const Block& block) override;
   void finish(const Summary& summary) override;
 

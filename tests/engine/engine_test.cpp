@@ -1,91 +1,12 @@
-#include "engine/engine.h"
-
-#include <gtest/gtest.h>
-
 #include <future>
 #include <random>
-#include <thread>
 
-#include "kernels/cpu/cpu_backend.h"
 #include "kernels/cuda/cuda_backend.h"
-#include "tests/engine/counting_source.h"
+#include "kernels/fake/fake_device.h"
+#include "tests/engine/checking_sink.h"
 
 namespace restride::test {
 namespace {
-
-using Order = SinkNeeds::Order;
-constexpr std::uint32_t kPoison = 0xeeeeeeee;
-
-/// Collects a uint32 result, and checks that blocks keep to what it asked for.
-class CheckingSink : public Sink {
- public:
-  explicit CheckingSink(const SinkNeeds& needs = {}, bool in_place = false)
-      : needs_(needs), in_place_(in_place) {}
-
-  SinkNeeds begin(const ResultInfo& result) override {
-    array = result.arrays[0];
-    values.resize(array.byte_count / 4, kPoison);
-    if (in_place_) needs_.memory = reinterpret_cast<std::byte*>(values.data());
-    return needs_;
-  }
-
-  void write(const Block& block) override {
-    if (needs_.order != Order::kConcurrent) {
-      EXPECT_EQ(std::this_thread::get_id(), job_thread_);
-    }
-    for (std::size_t axis = 0; axis < needs_.unit.size(); ++axis) {
-      EXPECT_EQ(block.box.origin[axis] % needs_.unit[axis], 0);
-    }
-    for_each_run(block, array, [&](std::int64_t offset, std::span<const std::byte> bytes) {
-      const std::int64_t before = written.fetch_add(std::ssize(bytes));
-      EXPECT_TRUE(needs_.order != Order::kAscending || offset == before);
-      std::memcpy(&values[offset / 4], bytes.data(), bytes.size());
-    });
-    if (on_write) on_write();
-  }
-
-  void finish(const Summary&) override { finished = true; }
-
-  ArrayInfo array;
-  std::vector<std::uint32_t> values;
-  std::atomic<std::int64_t> written = 0;
-  std::function<void()> on_write;
-  bool finished = false;
-
- private:
-  SinkNeeds needs_;
-  bool in_place_;
-  std::thread::id job_thread_ = std::this_thread::get_id();
-};
-
-EngineOptions options_with(std::int64_t memory_bytes, int threads = 3) {
-  return {.memory_bytes = memory_bytes, .threads = threads, .cpu = make_cpu_backend()};
-}
-
-/// The selection, if any, has a start and a step for each of I, Y and X.
-bool holds_result(const CheckingSink& sink, const CountingSource& source, const Request& request) {
-  Dims index(3, 0);
-  std::size_t at = 0;
-  do {
-    Dims stored;
-    for (std::size_t axis = 0; axis < 3; ++axis) {
-      stored.push_back(index[sink.array.axes.find("IYX"[axis])]);
-      if (request.select.empty()) continue;
-      stored.back() = *request.select[axis].start + stored.back() * request.select[axis].step;
-    }
-    if (sink.values[at++] != source.value_at(stored[0], stored[1], stored[2])) return false;
-  } while (advance(index, Dims::of(sink.array.shape)));
-  return true;
-}
-
-Error error_of(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    return error;
-  }
-  return {ErrorCode::kInternal, "nothing was thrown"};
-}
 
 void check_random_jobs(EngineOptions options, BackendChoice backend) {
   std::mt19937 random(5);
@@ -96,7 +17,9 @@ void check_random_jobs(EngineOptions options, BackendChoice backend) {
   for (int round = 0; round < 150; ++round) {
     SCOPED_TRACE(round);
     const Dims shape{pick({1, 7, 40}), pick({50, 97}), pick({64, 131})};
-    const auto source = std::make_shared<CountingSource>(shape, pick({1, 8, 50}), pick({16, 131}));
+    Dims chunk{1, pick({1, 8, 50}), pick({16, 131})};
+    if (chunk[2] == 16) chunk[0] = pick({1, 3});
+    const auto source = std::make_shared<CountingSource>(shape, chunk, round % 2 == 0 ? Codec::kOther : Codec::kLzw);
     Request request{.order = "IYX", .backend = backend};
     std::shuffle(request.order.begin(), request.order.end(), random);
     for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -120,7 +43,8 @@ void check_random_jobs(EngineOptions options, BackendChoice backend) {
                }});
     spilled += used_spill ? 1 : 0;
     ASSERT_TRUE(holds_result(sink, *source, request));
-    EXPECT_EQ(source->most_decodes(), 1);
+    // What a device decodes, the host does not.
+    EXPECT_TRUE(source->most_decodes() == 1 || (source->most_decodes() == 0 && round % 2 == 1 && backend == BackendChoice::kCuda));
     EXPECT_EQ(engine.stats().memory_in_use + engine.stats().spill_in_use, 0);
   }
   EXPECT_GT(spilled, 0);
@@ -128,6 +52,14 @@ void check_random_jobs(EngineOptions options, BackendChoice backend) {
 
 TEST(Engine, DecodesEachTileOnceWithinTinyBudgets) {
   check_random_jobs(options_with(0), BackendChoice::kCpu);
+}
+
+TEST(Engine, DecodesEachTileOnceWithinTinyBudgetsOnAFakeDevice) {
+  EngineOptions options = options_with(0);
+  const auto device = std::make_shared<FakeDevice>(FakeDevice::Options{.declines_every = 7});
+  options.open_gpu = [&] { return device; };
+  check_random_jobs(options, BackendChoice::kCuda);
+  EXPECT_GT(device->counts.decoded, 0);
 }
 
 TEST(Engine, DecodesEachTileOnceWithinTinyBudgetsOnTheGpu) {
@@ -143,7 +75,7 @@ TEST(Engine, DecodesEachTileOnceWithinTinyBudgetsOnTheGpu) {
 class EngineJob : public testing::Test {
  protected:
   std::shared_ptr<CountingSource> source =
-      std::make_shared<CountingSource>(Dims{30, 96, 128}, 8, 32);
+      std::make_shared<CountingSource>(Dims{30, 96, 128}, Dims{1, 8, 32});
   Job job{.stack = dataset_of(source)};
   Engine engine{options_with(256 << 10)};
   CheckingSink sink;
@@ -187,7 +119,7 @@ TEST_F(EngineJob, RefusesASpillPastItsLimit) {
   EngineOptions options = options_with(256 << 10);
   options.max_spill_bytes = 1 << 20;
   job.request.order = "XYI";
-  job.stack = dataset_of(std::make_shared<CountingSource>(Dims{30, 96, 128}, 96, 128));
+  job.stack = dataset_of(std::make_shared<CountingSource>(Dims{30, 96, 128}, Dims{1, 96, 128}));
   const Error error = error_of([&] { Engine(options).run(job, sink); });
   EXPECT_NE(std::string(error.what()).find("spill limit of 1 MiB"), std::string::npos)
       << error.what();
@@ -233,7 +165,7 @@ TEST_F(EngineJob, AStalledSinkDelaysNoOtherJob) {
 }
 
 TEST_F(EngineJob, OverlappingJobsAverageADarkOnce) {
-  const auto dark = std::make_shared<CountingSource>(Dims{1, 96, 128}, 8, 32);
+  const auto dark = std::make_shared<CountingSource>(Dims{1, 96, 128}, Dims{1, 8, 32});
   job.dark = dataset_of(dark);
   job.request.dtype = DType::kUint32;
   Engine roomy(options_with(8 << 20));

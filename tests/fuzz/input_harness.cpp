@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "formats/open_input.h"
 #include "tests/fuzz/require.h"
+#include "engine/stages/overlap.h"
 
 namespace restride {
 namespace {
@@ -48,42 +49,44 @@ class MemoryStore final : public Store {
   std::map<std::string, std::string_view> contents;
 };
 
-void read_segment(const Source& source, const Segment& segment) {
-  const std::int64_t element_size = size_of(source.info().dtype);
-  const std::int64_t decoded = segment.rows * segment.columns * element_size;
-  const bool plain = segment.is_plain(element_size);
-  require(plain || (segment.byte_count <= source.storage().max_encoded_bytes &&
-                    decoded <= source.storage().max_decoded_bytes),
-          "a segment fits the sizes of its storage");
+void read_chunk(const Source& source, const ChunkRun& run, std::int64_t position) {
+  const ArraySpec& spec = source.spec();
+  const StoredRange& range = run.ranges[position];
+  const std::int64_t decoded = volume(run.box.extent) * spec.element_size();
+  if (run.encoding.codec == Codec::kZeros) return;
+  const bool plain = run.encoding.is_plain(spec.element_size());
+  require(plain || (range.byte_count <= spec.max_stored_bytes && decoded <= spec.max_decoded_bytes),
+          "a chunk fits the sizes of its spec");
   if (decoded > kMostBytes) return;
-  std::vector<std::byte> stored(segment.byte_count);
-  source.read(segment.file, segment.offset, stored);
+  std::vector<std::byte> stored(range.byte_count);
+  const ReadPieces whole{run.file, range.offset, range.byte_count, stored.data()};
+  if (!stored.empty()) read_batch(source.files(), {&whole, 1});
   std::vector<std::byte> pixels(decoded);
-  if (!plain) source.decode(segment, stored, pixels);
+  if (!plain) source.decode({run.id.page, run.id.index + position}, stored, pixels);
 }
 
+/// Reads a corner of the first plane and of the last.
 void read_series(const Source& source) {
-  const Storage& storage = source.storage();
-  std::vector<std::int64_t> shape = source.info().shape;
-  require(shape.size() == source.info().axes.size() && shape.size() <= kMaxRank, "axes are named");
-  if (storage.column_major) std::reverse(shape.begin() + storage.outer_axes, shape.end());
+  const SeriesInfo& info = source.info();
+  require(info.shape.size() == info.axes.size() && info.shape.size() <= kMaxRank, "axes are named");
+  const Dims shape = Dims::of(source.spec().stored_shape);
+  require(volume(shape) == volume(info.shape), "the dimensions hold the axes");
   if (volume(shape) == 0) return;
-  const std::int64_t columns = volume(std::span(shape).last(storage.column_axes));
-  shape.resize(shape.size() - storage.column_axes);
-  const std::int64_t rows = shape.empty() ? 1 : shape.back();
-  const Window window{.rows = std::min<std::int64_t>(rows, 256),
-                      .columns = std::min<std::int64_t>(columns, 256)};
-  for (const std::int64_t plane : {std::int64_t{0}, volume(shape) / rows - 1}) {
-    std::vector<Segment> segments;
-    source.list_segments(plane, window, segments);
-    require(std::ranges::is_sorted(segments, {}, &Segment::first_row), "rows ascend");
+  for (const bool last : {false, true}) {
+    Box wanted = Box::whole(Dims(shape.size(), 256)).clipped(shape);
+    if (shape.size() > 2) wanted.extent[0] = 1;
+    if (last) wanted.origin[0] = shape[0] - wanted.extent[0];
+    const Region region(wanted);
     std::int64_t covered = 0;
-    for (const Segment& segment : segments) {
-      covered += std::min(segment.rows, window.rows - segment.first_row) *
-                 std::min(segment.columns, window.columns - segment.first_column);
-      read_segment(source, segment);
-    }
-    require(covered == window.rows * window.columns, "segments cover the window once");
+    source.list_chunks(region, [&](const ChunkRun& run) {
+      Overlap overlap(region, shape, run);
+      for (std::int64_t position = 0; position < std::ssize(run.ranges); ++position) {
+        if (!overlap.move_to(position)) continue;
+        covered += overlap.elements();
+        read_chunk(source, run, position);
+      }
+    });
+    require(covered == volume(wanted.extent), "chunks cover the region once");
   }
 }
 

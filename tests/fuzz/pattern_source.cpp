@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/box.h"
+#include "base/grid.h"
 #include "tests/fuzz/require.h"
 
 namespace restride {
@@ -16,93 +16,82 @@ std::uint64_t bits_of(std::uint64_t value, DType type) {
   return type == DType::kFloat32 ? single : value;
 }
 
-class PatternSource final : public Source {
+class PatternSource final : public Source, public OneFile {
  public:
   PatternSource(const SeriesInfo& info, PatternStorage stored)
-      : info_(info), size_(size_of(info.dtype)), tiled_(stored.tile_rows > 0) {
-    storage_.column_major = stored.column_major;
-    storage_.column_axes = info.axes.ends_with('S') && !stored.column_major ? 2 : 1;
-    storage_.typical.bits = static_cast<std::uint8_t>(8 * size_);
-    std::vector<std::int64_t> shape = info.shape;
-    if (stored.column_major) std::reverse(shape.begin(), shape.end());
-    columns_ = volume(std::span(shape).last(storage_.column_axes));
-    shape.resize(shape.size() - storage_.column_axes);
-    rows_ = shape.empty() ? 1 : shape.back();
-    if (tiled_) {
-      storage_.typical.codec = Codec::kOther;
-      storage_.unit_rows = stored.tile_rows;
-      storage_.unit_columns =
-          stored.tile_columns * (storage_.column_axes == 2 ? info.shape.back() : 1);
-      storage_.max_decoded_bytes = storage_.unit_rows * storage_.unit_columns * size_;
-    }
+      : column_major_(stored.column_major), size_(size_of(info.dtype)) {
+    AxisList order = first_axes(info.shape.size());
+    if (column_major_) std::reverse(order.begin(), order.end());
+    const bool samples = info.axes.ends_with('S') && !column_major_;
+    spec_ = ArraySpec::plain(info, order, AxisList{1, samples ? 2U : 1U});
+    const Dims shape = Dims::of(spec_.stored_shape);
+    chunks_ = tiling(shape, {1, shape[1], shape[2]});
+    if (stored.tile_rows == 0) return;
+    chunks_.extent = {stored.tile_planes, stored.tile_rows,
+                      stored.tile_columns * (samples ? info.shape.back() : 1)};
+    spec_.encoding.codec = Codec::kOther;
+    spec_.chunk.assign(chunks_.extent.begin(), chunks_.extent.end());
+    spec_.max_decoded_bytes = volume(chunks_.extent) * size_;
   }
 
-  const SeriesInfo& info() const override { return info_; }
-  const Storage& storage() const override { return storage_; }
+  const ArraySpec& spec() const override { return spec_; }
+  const FileSet& files() const override { return *this; }
 
-  void list_segments(std::int64_t plane, const Window& window,
-                     std::vector<Segment>& segments) const override {
-    require(plane >= 0 && plane * rows_ * columns_ < volume(info_.shape) && window.row_step > 0 &&
-                window.first_row >= 0 && window.last_row() < rows_ && window.first_column >= 0 &&
-                window.first_column + window.columns <= columns_,
-            "a window lies inside the stack");
-    Segment segment{.rows = tiled_ ? storage_.unit_rows : rows_,
-                    .columns = tiled_ ? storage_.unit_columns : columns_,
-                    .encoding = storage_.typical,
-                    .page = plane};
-    if (!tiled_) {
-      segment.row_stride = columns_ * size_;
-      segment.byte_count = rows_ * segment.row_stride;
-      segment.offset = plane * segment.byte_count;
+  void list_chunks(const Region& region, const Visitor& visit) const override {
+    for (std::size_t dimension = 0; dimension < 3; ++dimension) {
+      require(region.along(dimension).front() >= 0 &&
+                  region.along(dimension).back() < chunks_.shape[dimension],
+              "a region lies inside the stack");
     }
-    for (segment.first_row = window.first_row / segment.rows * segment.rows;
-         segment.first_row <= window.last_row(); segment.first_row += segment.rows) {
-      for (segment.first_column = window.first_column / segment.columns * segment.columns;
-           segment.first_column < window.first_column + window.columns;
-           segment.first_column += segment.columns) {
-        segments.push_back(segment);
-      }
-    }
+    const std::int64_t bytes = spec_.is_plain() ? volume(chunks_.extent) * size_ : 0;
+    for_each_cell(region, {0, 0, 0}, chunks_.shape, chunks_.extent, [&](std::int64_t cell) {
+      const StoredRange range{cell * bytes, bytes};
+      ChunkRun run = plain_chunk({chunks_.box(cell).origin, chunks_.extent}, size_, range);
+      run.encoding = spec_.encoding;
+      run.id.index = cell;
+      visit(run);
+    });
   }
 
-  void read(std::int64_t, std::int64_t offset, std::span<std::byte> bytes) const override {
-    require(offset >= 0 && offset + std::ssize(bytes) <= volume(info_.shape) * size_,
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
+    require(offset >= 0 && offset + std::ssize(bytes) <= volume(chunks_.shape) * size_,
             "a read lies inside the file");
     fill(offset / size_, bytes);
   }
 
-  void decode(const Segment& tile, std::span<std::byte>, std::span<std::byte> out) const override {
-    const std::int64_t row_bytes = tile.columns * size_;
-    for (std::int64_t row = 0; row < tile.rows; ++row) {
-      fill((tile.page * rows_ + tile.first_row + row) * columns_ + tile.first_column,
-           out.subspan(row * row_bytes, row_bytes));
-    }
+  void decode(ChunkId chunk, std::span<std::byte>, std::span<std::byte> out) const override {
+    const Dims origin = chunks_.box(chunk.index).origin;
+    const Dims strides = dense_strides(chunks_.shape, 1);
+    const std::int64_t row_bytes = chunks_.extent[2] * size_;
+    Dims index(2, 0);
+    do {
+      fill(dot(origin, strides) + dot(index, strides), out.first(row_bytes));
+      out = out.subspan(row_bytes);
+    } while (advance(index, {chunks_.extent[0], chunks_.extent[1]}));
   }
 
  private:
   void fill(std::int64_t stored, std::span<std::byte> bytes) const {
     for (; !bytes.empty(); bytes = bytes.subspan(size_)) {
-      const std::uint64_t bits = bits_of(row_major(stored++) * 37 % 101, info_.dtype);
+      const std::uint64_t bits = bits_of(row_major(stored++) * 37 % 101, spec_.info.dtype);
       std::copy_n(reinterpret_cast<const std::byte*>(&bits), size_, bytes.begin());
     }
   }
 
   std::int64_t row_major(std::int64_t stored) const {
-    if (!storage_.column_major) return stored;
+    if (!column_major_) return stored;
     std::int64_t index = 0;
-    for (const std::int64_t extent : info_.shape) {
+    for (const std::int64_t extent : spec_.info.shape) {
       index = index * extent + stored % extent;
       stored /= extent;
     }
     return index;
   }
 
-  SeriesInfo info_;
+  bool column_major_;
   std::int64_t size_;
-  bool tiled_;
-  Storage storage_;
-  std::int64_t rows_ = 1;
-  std::int64_t columns_ = 1;
+  ArraySpec spec_;
+  Grid chunks_;
 };
 
 }  // namespace

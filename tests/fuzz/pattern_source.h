@@ -10,6 +10,7 @@ struct PatternStorage {
   bool column_major = false;
   /// 0 for one plain segment a plane.
   std::int64_t tile_rows = 0;
+  std::int64_t tile_planes = 1;
   std::int64_t tile_columns = 0;
 };
 

@@ -21,11 +21,12 @@ class CheckingSink final : public Sink {
  public:
   explicit CheckingSink(const SinkNeeds& needs) : needs_(needs) {}
 
-  SinkNeeds begin(const ResultInfo& result) override {
+  SinkNeeds needs(const ResultInfo&, std::size_t) const override { return needs_; }
+
+  void begin(const ResultInfo& result) override {
     result_ = result;
     arrays.resize(result.arrays.size());
     written_.resize(result.arrays.size());
-    return needs_;
   }
 
   void write(const Block& block) override {
@@ -113,6 +114,7 @@ void compare_two_runs(const FuzzedJob& fuzzed, const ResultInfo& result, FuzzedD
 
   Job job = fuzzed.stored_as({.column_major = data.ConsumeBool(),
                               .tile_rows = data.ConsumeIntegralInRange(0, 9),
+                              .tile_planes = data.ConsumeIntegralInRange(1, 3),
                               .tile_columns = data.ConsumeIntegralInRange(1, 48)});
   job.request.memory_bytes = std::int64_t{4096} << data.ConsumeIntegralInRange(0, 8);
   job.request.threads = data.ConsumeIntegralInRange(1, 2);
@@ -128,9 +130,7 @@ void compare_two_runs(const FuzzedJob& fuzzed, const ResultInfo& result, FuzzedD
     return;
   }
   other.check_whole();
-  // Sums of fractions depend on the order of their terms.
-  const bool exact = job.request.bin.empty() || !(job.dark || job.flat || job.request.minus_log);
-  require(!exact || other.arrays == plain.arrays, "storage, budget and sink change no byte");
+  require(other.arrays == plain.arrays, "storage, budget and sink change no byte");
 }
 
 void fuzz_plan(FuzzedDataProvider data) {

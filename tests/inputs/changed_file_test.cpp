@@ -35,7 +35,8 @@ class ChangedFile : public ::testing::Test {
   std::string refusal() const {
     std::array<std::byte, 8> bytes{};
     try {
-      dataset_->series[0]->read(0, 0, bytes);
+      const ReadPieces whole{.size = std::ssize(bytes), .to = bytes.data()};
+      read_batch(dataset_->series[0]->files(), {&whole, 1});
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), ErrorCode::kInputChanged);
       return error.what();

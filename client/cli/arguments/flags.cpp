@@ -52,9 +52,9 @@ double parse_seconds(Text text) {
 }
 
 void set_compression(Invocation& to, Text text) {
-  using enum Compression;
-  to.output.compression = choose<Compression>(
-      text, {{"none", kNone}, {"lzw", kLzw}, {"deflate", kDeflate}, {"zstd", kZstd}});
+  using enum Codec;
+  to.output.compression =
+      choose<Codec>(text, {{"none", kNone}, {"lzw", kLzw}, {"deflate", kZlib}, {"zstd", kZstd}});
 }
 
 constexpr bool kRepeats = true;
@@ -74,7 +74,7 @@ constexpr Flag kSafetyFlags[] = {
 constexpr Flag kPlanFlags[] = {
     {"--format", "FORMAT", "npy, raw, npz, mat, h5, tif, zarr or ome.zarr",
      [](Invocation& to, Text text) { to.output.format = &format_named(text); }},
-    {"--dry-run", nullptr, "Show what would be written, and write nothing",
+    {"--dry-run", nullptr, "Show what would be written, in which passes, and write nothing",
      [](Invocation& to, Text) { to.dry_run = true; }},
 };
 

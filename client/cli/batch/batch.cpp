@@ -13,7 +13,7 @@
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
 #include "client/cli/terminal/progress.h"
-#include "formats/staged_output.h"
+#include "store/staged_output.h"
 
 namespace restride::cli {
 namespace {
@@ -156,7 +156,7 @@ class Batch {
     target.output.overwrite |= state == BatchRecord::State::kStale;
     refuse_existing(target.output);
     if (invocation_.dry_run) {
-      outcome.summary = stack->describe_output(target.request, target.output);
+      outcome.summary = stack->dry_run(target.request, target.output);
       outcome.status = Status::kPlanned;
       return;
     }
@@ -174,8 +174,10 @@ class Batch {
       if (outcome.status == Status::kFailed) {
         print_failure(outcome);
       } else if (outcome.status == Status::kPlanned && outcome.summary && !invocation_.json) {
-        print_line(fmt::format("{} -> {}: {}", outcome.input, outcome.output,
-                               format_result(outcome.summary->result)));
+        const std::int64_t scratch = outcome.summary->scratch_bytes;
+        print_line(fmt::format(
+            "{} -> {}: {}{}", outcome.input, outcome.output, format_result(outcome.summary->result),
+            scratch > 0 ? ", by way of " + format_bytes(scratch) + " of scratch files" : ""));
       }
     }
     if (invocation_.json) print_document(batch_json(outcomes_, progress_.seconds()));

@@ -1,11 +1,14 @@
+#include <fmt/format.h>
+
 #include "base/fail.h"
+#include "base/text.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/target.h"
 #include "client/cli/terminal/console.h"
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
 #include "client/cli/terminal/progress.h"
-#include "formats/staged_output.h"
+#include "store/staged_output.h"
 
 namespace restride::cli {
 namespace {
@@ -34,6 +37,18 @@ Summary write_with_progress(Stack& stack, const Target& target, bool quiet) {
   return summary;
 }
 
+void print_passes(const Summary& summary) {
+  if (summary.passes.empty()) return;
+  int number = 0;
+  for (const PassInfo& pass : summary.passes) {
+    print_line(fmt::format("pass {}: {} -> {} -> {}, in {} block{} of up to {}", ++number,
+                           pass.input, fmt::join(pass.stages, ", "), pass.output, pass.blocks,
+                           pass.blocks == 1 ? "" : "s", format_bytes(pass.block_bytes)));
+  }
+  print_line("scratch files: " +
+             (summary.scratch_bytes > 0 ? format_bytes(summary.scratch_bytes) : "none"));
+}
+
 }  // namespace
 
 int run_convert(const Invocation& invocation, const Route& route) {
@@ -45,13 +60,14 @@ int run_convert(const Invocation& invocation, const Route& route) {
   const std::unique_ptr<Stack> stack = route.open(invocation.inputs);
   check_output(target.output, *stack, route);
   const Summary summary = invocation.dry_run
-                              ? stack->describe_output(target.request, target.output)
+                              ? stack->dry_run(target.request, target.output)
                               : write_with_progress(*stack, target, invocation.quiet);
   print_warnings(summary.warnings);
   if (invocation.json) {
     print_document(conversion_json(path, summary));
   } else if (invocation.dry_run) {
     print_line(fmt::format("would write {}: {}", path, format_result(summary.result)));
+    print_passes(summary);
   }
   return 0;
 }

@@ -13,7 +13,7 @@
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
 #include "client/cli/terminal/progress.h"
-#include "formats/staged_output.h"
+#include "store/staged_output.h"
 
 namespace restride::cli {
 namespace {
@@ -21,7 +21,7 @@ namespace {
 /// Writes the pages of a sample to an empty file.
 class SampleFile {
  public:
-  SampleFile(const Descriptor& file, const SampleOptions& sample, Compression compression)
+  SampleFile(const Descriptor& file, const SampleOptions& sample, Codec compression)
       : name_(file.name()), sample_(sample), compression_(compression) {
     // LZW can make noise half as large again, and each strip and page has its entries.
     const std::int64_t worst_page = sample.height * (3 * sample.width + 32) + 256;
@@ -51,14 +51,14 @@ class SampleFile {
 
  private:
   int codec() const {
-    if (compression_ == Compression::kLzw) return COMPRESSION_LZW;
-    if (compression_ == Compression::kDeflate) return COMPRESSION_ADOBE_DEFLATE;
-    return compression_ == Compression::kZstd ? COMPRESSION_ZSTD : COMPRESSION_NONE;
+    if (compression_ == Codec::kLzw) return COMPRESSION_LZW;
+    if (compression_ == Codec::kZlib) return COMPRESSION_ADOBE_DEFLATE;
+    return compression_ == Codec::kZstd ? COMPRESSION_ZSTD : COMPRESSION_NONE;
   }
 
   std::string name_;
   SampleOptions sample_;
-  Compression compression_;
+  Codec compression_;
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
 };
 
@@ -69,7 +69,7 @@ struct StoredFrame {
 };
 
 /// libtiff encodes only into a file, so each thread gives it one in memory.
-void compress_frame(StoredFrame& frame, const SampleOptions& sample, Compression compression) {
+void compress_frame(StoredFrame& frame, const SampleOptions& sample, Codec compression) {
   const Descriptor memory(::memfd_create("frame", MFD_CLOEXEC), "a frame in memory");
   SampleFile file(memory, sample, compression);
   TIFF* tiff = file.start_page();
@@ -90,7 +90,7 @@ void compress_frame(StoredFrame& frame, const SampleOptions& sample, Compression
 void write_sample(const SampleOptions& sample, const OutputOptions& output, Progress& progress) {
   TIFFSetErrorHandler(nullptr);
   StagedOutput staged(output);
-  SampleFile file(staged.file(), sample, output.compression);
+  SampleFile file(staged.file(), sample, output.compression.value_or(Codec::kNone));
   const Phantom phantom(sample);
   const auto make_frame = [&](std::int64_t index, StoredFrame frame) {
     frame.buffer.resize(sample.height * sample.width);
@@ -101,7 +101,8 @@ void write_sample(const SampleOptions& sample, const OutputOptions& output, Prog
       frame.strips.push_back(std::as_writable_bytes(
           std::span(frame.buffer).subspan(row * sample.width, rows * sample.width)));
     }
-    if (file.is_compressed()) compress_frame(frame, sample, output.compression);
+    if (file.is_compressed())
+      compress_frame(frame, sample, output.compression.value_or(Codec::kNone));
     return frame;
   };
 

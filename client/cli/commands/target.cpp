@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "formats/staged_output.h"
 #include "plan/job.h"
+#include "store/staged_output.h"
 
 namespace restride::cli {
 

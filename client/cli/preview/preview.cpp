@@ -10,8 +10,8 @@
 #include "client/cli/terminal/console.h"
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
-#include "formats/staged_output.h"
 #include "plan/job.h"
+#include "store/staged_output.h"
 
 namespace restride::cli {
 namespace {

@@ -17,8 +17,9 @@ class Stack {
   virtual const StackInfo& info() = 0;
   /// What the request would give, reading no pixel.
   virtual Summary describe(const Request& request) = 0;
-  /// The same, refusing a result that the output's format cannot hold.
-  Summary describe_output(const Request& request, const OutputOptions& output);
+  /// What `write` would give, with its passes. It refuses what `write` would, and touches no
+  /// output.
+  virtual Summary dry_run(const Request& request, const OutputOptions& output) = 0;
   virtual Summary write(const Request& request, const OutputOptions& output,
                         const CallOptions& call) = 0;
   virtual Summary read(const Request& request, Receiver& receiver, const CallOptions& call) = 0;
@@ -40,7 +41,14 @@ class Route {
   virtual std::vector<std::string> files_of(const std::string& path) const = 0;
 };
 
-/// The invocation outlives the route.
-std::unique_ptr<Route> make_route(const Invocation& invocation);
+// The invocation outlives the route.
+
+std::unique_ptr<Route> make_embedded_route(const Invocation& invocation);
+std::unique_ptr<Route> make_daemon_route(const Invocation& invocation);
+
+inline std::unique_ptr<Route> make_route(const Invocation& invocation) {
+  return invocation.remote || invocation.uses_server ? make_daemon_route(invocation)
+                                                     : make_embedded_route(invocation);
+}
 
 }  // namespace restride::cli

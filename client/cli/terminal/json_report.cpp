@@ -43,6 +43,14 @@ Json summary_fields(const std::string& output, const Summary& summary) {
                       {"dtype", name_of(array.dtype)},
                       {"bytes", array.byte_count}});
   }
+  Json passes = Json::array();
+  for (const PassInfo& pass : summary.passes) {
+    passes.push_back({{"input", pass.input},
+                      {"stages", pass.stages},
+                      {"output", pass.output},
+                      {"blocks", pass.blocks},
+                      {"block_bytes", pass.block_bytes}});
+  }
   return {{"output", output},
           {"shape", result.shape},
           {"dtype", name_of(first.dtype)},
@@ -54,6 +62,8 @@ Json summary_fields(const std::string& output, const Summary& summary) {
           {"backend", summary.backend},
           {"seconds", summary.seconds},
           {"bytes_read", summary.bytes_read},
+          {"passes", std::move(passes)},
+          {"scratch_bytes", summary.scratch_bytes},
           {"clipped_values", summary.clipped_values},
           {"nan_values", summary.nan_values},
           {"warnings", summary.warnings}};

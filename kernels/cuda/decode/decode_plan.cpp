@@ -45,8 +45,19 @@ bool lies_within(const EncodedSegment& segment, const BlockTask& task) {
 }  // namespace
 
 bool is_decodable(const Encoding& encoding, std::int64_t element_size) {
-  if (encoding.codec == Codec::kZeros) return true;
-  if (encoding.codec == Codec::kOther) return false;
+  switch (encoding.codec) {
+    case Codec::kZeros:
+      return true;
+    case Codec::kNone:
+    case Codec::kLzw:
+      break;
+    case Codec::kPackBits:
+    case Codec::kZlib:
+    case Codec::kGzip:
+    case Codec::kZstd:
+    case Codec::kOther:
+      return false;
+  }
   if (encoding.bits == 8 * element_size) {
     return encoding.predictor == 1 || (encoding.predictor == 2 && encoding.samples > 0);
   }
@@ -105,6 +116,7 @@ bool DecodePlan::add(const EncodedSegment& segment, const BlockTask& task) {
 }
 
 void DecodePlan::add_lzw(SegmentJob& job, std::int64_t job_count) {
+  job.is_expanded = true;
   job.rows_offset = expanded_bytes_;
   expanded_bytes_ += round_up(job.wanted_end - job.wanted_begin, 16);
   job.max_pieces = job.byte_count / kShortPieceBytes + kSparePieces;

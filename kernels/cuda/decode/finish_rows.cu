@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(kBlockThreads) finish_rows(DecodeArguments arg
   if (warp / warps_per_job >= arguments.job_count) return;
   const SegmentJob& job = arguments.jobs[warp / warps_per_job];
   const std::uint8_t* rows =
-      (job.encoding.codec == Codec::kLzw ? arguments.expanded : arguments.input) + job.rows_offset;
+      (job.is_expanded ? arguments.expanded : arguments.input) + job.rows_offset;
 
   for (std::uint32_t row = warp % warps_per_job; row < job.kept_rows; row += warps_per_job) {
     const std::uint8_t* stored = rows + row * job.kept_row_stride;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "array/source.h"
+#include "codec/encoding.h"
 
 namespace restride::gpu {
 
@@ -12,8 +12,8 @@ namespace restride::gpu {
 struct SegmentJob {
   std::int64_t input_offset;
   std::int64_t staged_offset;
-  /// Where the first kept row is before it is finished: in the input for Codec::kNone, and in the
-  /// expanded bytes, at a multiple of 16, for LZW.
+  /// Where the first kept row is before it is finished: in the input, or with `is_expanded` in
+  /// the expanded bytes, at a multiple of 16.
   std::int64_t rows_offset;
   std::uint32_t byte_count;
   std::uint32_t decoded_bytes;
@@ -33,6 +33,7 @@ struct SegmentJob {
   /// Thread blocks that share each piece. 0 means that one block takes the whole stream, which then
   /// needs no survey.
   std::uint8_t slices;
+  bool is_expanded;
 };
 
 /// The codes from one Clear code to the next, which decode without the rest of the stream.

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "array/source.h"
+#include "restride/info.h"
+
+namespace restride {
+
+/// One item of a ragged or padded packing.
+struct ItemRef {
+  static constexpr std::int64_t kWholeSeries = -1;
+  std::int64_t series = 0;
+  /// Counts frames (YX, YXS or SYX) in row-major order of the series' other axes.
+  std::int64_t frame = kWholeSeries;
+};
+
+/// An opened input.
+struct Dataset {
+  StackInfo info;
+  /// Parallel to `info.series`. Any further ones serve only `items`: the files of a stack of
+  /// arrays.
+  std::vector<std::shared_ptr<const Source>> series;
+  /// The items in input order. Empty stands for every frame of each series in turn.
+  std::vector<ItemRef> items;
+};
+
+}  // namespace restride

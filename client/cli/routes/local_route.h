@@ -1,0 +1,69 @@
+#pragma once
+
+#include "client/cli/routes/lazy.h"
+#include "client/cli/routes/route.h"
+#include "engine/engine.h"
+#include "formats/open_input.h"
+
+namespace restride::cli {
+
+/// An engine on the CPU, within the limits of a command line.
+EngineOptions engine_options(const OutputOptions& limits);
+
+/// Files that this process opens, whoever converts them.
+class LocalStack : public Stack {
+ public:
+  explicit LocalStack(Job job) : job_(std::move(job)) {}
+  const StackInfo& info() override { return job_.stack->info; }
+  Summary describe(const Request& request) override { return restride::describe(job(request)); }
+
+ protected:
+  Job job(const Request& request) const { return {job_.stack, job_.dark, job_.flat, request}; }
+
+ private:
+  Job job_;
+};
+
+class LocalRoute : public Route {
+ public:
+  explicit LocalRoute(const Invocation& invocation) : invocation_(invocation) {}
+
+  const std::vector<StackInfo>& references() const override {
+    return reference_infos_.get([&] {
+      const Job& job = opened_references();
+      return std::vector{job.dark ? job.dark->info : StackInfo{},
+                         job.flat ? job.flat->info : StackInfo{}};
+    });
+  }
+
+  const Store& files() const override { return *files_; }
+
+  std::vector<std::string> files_of(const std::string& path) const override {
+    return invocation_.request.read.raw ? std::vector{path} : stack_files(files_, path);
+  }
+
+ protected:
+  const Invocation& invocation() const { return invocation_; }
+
+  Job open_job(const std::vector<std::string>& inputs) const {
+    auto stack = open_input(files_, inputs, invocation_.request.read);
+    const Job& references = opened_references();
+    return {std::move(stack), references.dark, references.flat};
+  }
+
+ private:
+  const Job& opened_references() const {
+    const auto open = [&](const std::vector<std::string>& paths) {
+      return paths.empty() ? nullptr : open_reference(files_, paths, invocation_.request.read);
+    };
+    return references_.get(
+        [&] { return Job{.dark = open(invocation_.dark), .flat = open(invocation_.flat)}; });
+  }
+
+  const Invocation& invocation_;
+  std::shared_ptr<const Store> files_ = local_store();
+  Lazy<Job> references_;
+  Lazy<std::vector<StackInfo>> reference_infos_;
+};
+
+}  // namespace restride::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+namespace restride {
+
+enum class Codec : std::uint8_t {
+  kNone,
+  kZeros,  ///< A sparse chunk: nothing is stored.
+  kLzw,
+  kPackBits,
+  kZlib,
+  kGzip,
+  kZstd,
+  kOther,  ///< Anything that only the chunk's source can decode.
+};
+
+/// How a chunk's elements became its stored bytes: packed, predicted, put in a byte order, and then
+/// compressed.
+struct Encoding {
+  Codec codec = Codec::kNone;
+  /// TIFF's: 1 none, 2 horizontal differences, 3 floating point.
+  std::uint8_t predictor = 1;
+  /// Per stored sample. Fewer than the element has means packed, high bit first, rows padded to a
+  /// byte.
+  std::uint8_t bits = 0;
+  bool big_endian = false;
+  /// Interleaved samples per pixel: the predictor's distance.
+  std::uint16_t samples = 1;
+
+  /// The elements as they are in memory.
+  static constexpr Encoding plain(std::int64_t element_size) {
+    return {.bits = static_cast<std::uint8_t>(8 * element_size)};
+  }
+
+  /// A plain chunk needs at most a byte swap, so any part of it can be read alone.
+  constexpr bool is_plain(std::int64_t element_size) const {
+    return codec == Codec::kNone && predictor == 1 && bits == 8 * element_size;
+  }
+};
+
+}  // namespace restride

@@ -1,0 +1,44 @@
+#include <zstd.h>
+
+#include <memory>
+#include <new>
+
+#include "base/fail.h"
+#include "codec/codec.h"
+
+namespace restride {
+namespace {
+
+bool decode_zstd(std::span<const std::byte> stream, std::span<std::byte> output) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(
+      ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  // One call needs no window of its own, but takes no padding.
+  const std::size_t produced = ZSTD_decompressDCtx(context.get(), output.data(), output.size(),
+                                                   stream.data(), stream.size());
+  if (ZSTD_isError(produced) == 0) return produced == output.size();
+  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
+  ZSTD_inBuffer in{stream.data(), stream.size(), 0};
+  ZSTD_outBuffer out{output.data(), output.size(), 0};
+  return ZSTD_isError(ZSTD_decompressStream(context.get(), &out, &in)) == 0 && out.pos == out.size;
+}
+
+std::size_t encode_zstd(std::span<const std::byte> input, std::span<std::byte> room, int level) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(
+      ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  const std::size_t size =
+      ZSTD_compressCCtx(context.get(), room.data(), room.size(), input.data(), input.size(), level);
+  if (ZSTD_isError(size) != 0) fail(ErrorCode::kInternal, "zstd: {}", ZSTD_getErrorName(size));
+  return size;
+}
+
+std::int64_t zstd_bound(std::int64_t bytes) {
+  return static_cast<std::int64_t>(ZSTD_compressBound(bytes));
+}
+
+}  // namespace
+
+constinit const Compressor kZstdCompressor{"zstd", decode_zstd, encode_zstd, zstd_bound, 3, 22};
+
+}  // namespace restride

@@ -1,0 +1,173 @@
+#include "engine/host_copy.h"
+#include "engine/pass_work.h"
+#include "engine/stages/encode.h"
+#include "engine/stages/fold.h"
+
+namespace restride {
+namespace {
+
+/// Takes the boxes of one pass through its chain.
+class BoxWork {
+ public:
+  BoxWork(JobContext& context, const Pass& pass, const PassEnds& ends)
+      : context_(context),
+        pass_(pass),
+        boxes_(std::get<Boxes>(pass.blocks)),
+        ends_(ends),
+        element_size_(size_of(pass.chain.output_type)),
+        array_strides_(dense_strides(pass.output.shape, element_size_)),
+        fill_(element_of(context.host(), pass.output.fill, pass.chain.output_type)),
+        decoder_(context, pass),
+        copy_(context.host(), pass.chain.output_type) {
+    if (pass.chain.map) mapper_.emplace(context, *pass.chain.map);
+    if (pass.chain.fold) fold_.emplace(context, pass);
+  }
+
+  Delivery produce(std::int64_t block, const BlockMemory& memory) {
+    const std::int64_t pieces = pass_.chain.fold ? pass_.chain.fold->pieces.size() : 1;
+    const std::int64_t number = block / pieces * boxes_.part_count + boxes_.part;
+    const std::int64_t item = number / boxes_.size();
+    const std::int64_t cell = number % boxes_.size();
+    const Box box = boxes_.grid.box(boxes_.only.empty() ? cell : boxes_.only[cell]);
+    const View whole = view_of(item);
+    const View view = whole.narrowed(box.clipped(whole.extents()));
+    const Box placed = box.moved(boxes_.origin);
+
+    if (fold_) {
+      const bool last = block % pieces == pieces - 1;
+      const Target target = last ? target_of(placed, memory) : Target();
+      const View piece = pass_.chain.fold->piece_of(view, block % pieces);
+      const Terms terms = read_terms(piece, memory);
+      if (!fold_->add(block, piece, terms, last ? &target : nullptr) || !last) return {};
+      return delivery(item, placed, target, memory);
+    }
+    Target target = target_of(placed, memory);
+    if (ends_.csr != nullptr) {
+      target.compaction = ends_.csr->compaction(dot(placed.origin, array_strides_) / element_size_,
+                                                volume(box.extent), target.data);
+    }
+    if (view.extents() != box.extent) target.fill = fill_;
+    const std::int64_t kept = make(view, box.extent, target, memory);
+    if (target.compaction) return ends_.csr->delivery(*target.compaction, kept, memory.output);
+    return delivery(item, placed, target, memory);
+  }
+
+  void abandon() {
+    if (fold_) fold_->abandon();
+    ends_.source_of(boxes_.view).interrupt();
+  }
+
+ private:
+  View view_of(std::int64_t item) const {
+    if (item == 0 || !pass_.output.items) return boxes_.view;
+    return pass_.from.bind(context_.schedule.job->items->view(pass_.output.items->first + item));
+  }
+
+  /// Pinned, if it crosses to a device.
+  std::span<std::byte> bytes_of(const std::shared_ptr<Buffer>& buffer, bool crosses) const {
+    if (!buffer) return {};
+    return buffer->bytes(crosses && pass_.chain.uses_device() ? context_.device : nullptr);
+  }
+
+  Target target_of(const Box& placed, const BlockMemory& memory) const {
+    const std::int64_t bytes = volume(placed.extent) * element_size_;
+    const SinkNeeds& needs = pass_.output.needs;
+    if (pass_.handover == Handover::kInPlace) {
+      return {needs.memory + dot(placed.origin, array_strides_), bytes, array_strides_,
+              needs.placement};
+    }
+    std::byte* data = bytes_of(memory.output, !fold_).data();
+    return {data, bytes, dense_strides(placed.extent, element_size_), memory.output->placement()};
+  }
+
+  /// Returns how many values a compaction kept.
+  std::int64_t make(const View& view, const Dims& extent, const Target& target,
+                    const BlockMemory& memory) const {
+    if (volume(view.extents()) == 0) {
+      copy_(extent, fill_.data(), Dims(extent.size(), 0), target.data, target.strides);
+      return 0;
+    }
+    const Source& source = ends_.source_of(view);
+    const std::span input = bytes_of(memory.input, true);
+    if (mapper_) return mapper_->decode_and_map(decoder_, source, view, input, target).kept;
+    decoder_.load_rows(source, Staging(view).region, target.data, input);
+    return 0;
+  }
+
+  Terms read_terms(const View& piece, const BlockMemory& memory) const {
+    const Source& source = ends_.source_of(piece);
+    const std::span input = bytes_of(memory.input, true);
+    if (!mapper_) {
+      const Staging staging(piece);
+      decoder_.load_rows(source, staging.region, input.data(),
+                         input.subspan(round_up(staging.bytes(), 64)));
+      return {input.first(staging.bytes()), piece.dtype(), staging.layout(staging.row_bytes)};
+    }
+    const View selecting = piece.selection_only();
+    const DType type = mapper_->output_type();
+    const std::span values =
+        bytes_of(memory.work, true).first(volume(selecting.extents()) * size_of(type));
+    const Target target{values.data(), std::ssize(values),
+                        dense_strides(selecting.extents(), size_of(type)),
+                        memory.work->placement()};
+    mapper_->decode_and_map(decoder_, source, selecting, input, target);
+    SourceLayout layout{0, target.strides};
+    for (std::size_t at = 0; at < selecting.order.size(); ++at) {
+      layout.strides[selecting.order[at]] = target.strides[at];
+    }
+    return {values, type, layout};
+  }
+
+  Delivery delivery(std::int64_t item, const Box& placed, const Target& target,
+                    const BlockMemory& memory) const {
+    if (pass_.handover == Handover::kInPlace) return {};
+    Block block{0, placed, {target.data, static_cast<std::size_t>(target.bytes)}, memory.output};
+    if (pass_.handover == Handover::kCopy) {
+      return [this, block] {
+        copy_(block.box.extent, block.bytes.data(), dense_strides(block.box.extent, element_size_),
+              pass_.output.needs.memory + dot(block.box.origin, array_strides_), array_strides_);
+      };
+    }
+    if (const auto* encoder = std::get_if<ChunkEncoder>(&pass_.chain.encode)) {
+      const StageTimer timer(context_.resources.write_ns);
+      block.chunks = encode_chunks(*encoder, pass_.chain.output_type, placed.extent,
+                                   std::exchange(block.bytes, {}), memory.work->bytes());
+      block.owner = std::make_shared<BlockMemory>(BlockMemory{{}, memory.output, memory.work});
+    }
+    if (!pass_.output.items) return [this, block] { ends_.sink.write(block); };
+    const ItemSlots& items = *pass_.output.items;
+    const ItemSlots slot{items.first + item, 1,
+                         items.first_element + item * volume(pass_.output.shape)};
+    return [this, slot, block] {
+      write_in_item(*context_.schedule.job, slot, pass_.output.shape, block, ends_.sink);
+    };
+  }
+
+  JobContext& context_;
+  const Pass& pass_;
+  const Boxes& boxes_;
+  const PassEnds ends_;
+  const std::int64_t element_size_;
+  const Dims array_strides_;
+  const std::array<std::byte, 8> fill_;
+  const Decoder decoder_;
+  const HostCopy copy_;
+  std::optional<Mapper> mapper_;
+  std::optional<Fold> fold_;
+};
+
+}  // namespace
+
+Work box_work(JobContext& context, const Pass& pass, const PassEnds& ends) {
+  const auto boxes = std::make_shared<BoxWork>(context, pass, ends);
+  return {
+      pass.block_count(),
+      pass.footprint,
+      pass.flight_bytes,
+      pass.chain.uses_device(),
+      pass.handover == Handover::kToSink ? pass.output.needs.order : SinkNeeds::Order::kConcurrent,
+      std::bind_front(&BoxWork::produce, boxes),
+      std::bind_front(&BoxWork::abandon, boxes)};
+}
+
+}  // namespace restride

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/executor.h"
+#include "engine/stages/csr.h"
+
+namespace restride {
+
+/// The arrays that a pass's operands stand for. They outlive its work.
+struct PassEnds {
+  /// Null where the pass reads its views' own sources.
+  const Source* scratch = nullptr;
+  Sink& sink;
+  /// For a pass that compacts.
+  CsrWriter* csr = nullptr;
+
+  const Source& source_of(const View& view) const {
+    return scratch != nullptr ? *scratch : *view.source;
+  }
+};
+
+/// For a pass of `Boxes`.
+Work box_work(JobContext& context, const Pass& pass, const PassEnds& ends);
+
+/// For a pass of `ItemGroup`s.
+Work item_work(JobContext& context, const Pass& pass, const PassEnds& ends);
+
+/// Writes a box of one item, whose axes `block.box` has and whose whole `slot` is.
+void write_in_item(const JobPlan& whole, const ItemSlots& item, const Dims& slot,
+                   const Block& block, Sink& sink);
+
+/// Writes a ragged result's `offsets` and `shapes`.
+void write_ragged_tables(const JobPlan& whole, Sink& sink);
+
+}  // namespace restride

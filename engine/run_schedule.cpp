@@ -1,0 +1,161 @@
+#include "engine/run_schedule.h"
+
+#include <thread>
+
+#include "engine/pass_work.h"
+#include "engine/scratch.h"
+#include "plan/planner.h"
+
+namespace restride {
+namespace {
+
+/// What a job has once it is let in.
+struct Admitted {
+  std::shared_ptr<void> claim;
+  std::shared_ptr<ReferenceArrays> references;
+  std::unique_lock<std::mutex> preparing;
+};
+
+std::optional<Admitted> try_admit(JobContext& context) {
+  Resources& resources = context.resources;
+  const Schedule& schedule = context.schedule;
+  Admitted admitted{resources.memory->try_claim(schedule.block_bytes())};
+  if (!admitted.claim) return std::nullopt;
+  if (!schedule.references) return admitted;
+  admitted.references = resources.references.arrays_for(*schedule.references);
+  admitted.preparing = {admitted.references->preparing, std::try_to_lock};
+  while (!admitted.preparing.owns_lock()) {
+    context.check_cancelled();
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    static_cast<void>(admitted.preparing.try_lock());
+  }
+  const std::int64_t ceiling =
+      std::max(schedule.references->bytes(), resources.holdable_bytes()) + resources.lent_bytes;
+  if (!admitted.references->try_reserve(ceiling, [&] { context.check_cancelled(); })) {
+    return std::nullopt;
+  }
+  return admitted;
+}
+
+/// A job that waits holds nothing, so jobs cannot wait for each other.
+Admitted admit(JobContext& context) {
+  const Schedule& schedule = context.schedule;
+  const std::int64_t budget = context.resources.options.memory_bytes;
+  while (true) {
+    if (std::optional<Admitted> admitted = try_admit(context)) return std::move(*admitted);
+    // Results that are lent out may never come back.
+    const std::int64_t needed = context.resources.lent_bytes + schedule.block_bytes() +
+                                (schedule.references ? schedule.references->bytes() : 0);
+    if (needed > budget) fail_budget(needed, budget);
+    context.check_cancelled();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+/// Gives passes the arrays that their operands stand for, and runs them in order.
+class PassRunner {
+ public:
+  PassRunner(JobContext& context, Sink& result)
+      : context_(context),
+        schedule_(context.schedule),
+        result_(result),
+        last_uses_(schedule_.last_uses()),
+        spaces_(schedule_.spaces.size()) {}
+
+  void run(std::size_t first, std::size_t end) {
+    for (std::size_t at = first; at < end;) {
+      const std::size_t next = at + (schedule_.passes[at].beside_next ? 2 : 1);
+      run_together(std::span(schedule_.passes).subspan(at, next - at));
+      for (std::size_t space = 0; space < spaces_.size(); ++space) {
+        if (last_uses_[space] < next) spaces_[space].reset();
+      }
+      at = next;
+    }
+  }
+
+  void complete(ResultInfo& result) const {
+    for (ArrayInfo& array : result.arrays) {
+      if (array.byte_count != kUnknownExtent) continue;
+      array.shape = {csr_ ? csr_->values_written() : 0};
+      array.byte_count = array.shape[0] * size_of(array.dtype);
+    }
+  }
+
+ private:
+  /// A pass with its arrays.
+  struct Bound {
+    std::unique_ptr<ScratchArray> from;
+    std::unique_ptr<Sink> to;
+    Work work;
+  };
+
+  std::unique_ptr<ScratchArray> open(const Operand& operand) {
+    if (!operand.scratch) return nullptr;
+    const std::size_t space = operand.scratch->space;
+    if (!spaces_[space]) {
+      spaces_[space] =
+          std::make_unique<ScratchStorage>(context_.resources, schedule_.spaces[space]);
+    }
+    return std::make_unique<ScratchArray>(*operand.scratch, *spaces_[space], context_.host());
+  }
+
+  Bound bind(const Pass& pass) {
+    const Operand& to = pass.output.to;
+    Bound bound{open(pass.from), open(to)};
+    if (to.kind == Operand::Kind::kDark || to.kind == Operand::Kind::kFlat) {
+      bound.to = context_.references->sink_for(to.kind, context_.host());
+    }
+    if (pass.output.csr && !csr_) csr_.emplace(result_, *pass.output.csr);
+    const PassEnds ends{bound.from.get(), bound.to ? *bound.to : result_,
+                        pass.output.csr && csr_ ? &*csr_ : nullptr};
+    bound.work =
+        (std::holds_alternative<Boxes>(pass.blocks) ? box_work : item_work)(context_, pass, ends);
+    return bound;
+  }
+
+  void run_together(std::span<const Pass> passes) {
+    std::vector<Bound> bound;
+    double share = 0;
+    for (const Pass& pass : passes) {
+      bound.push_back(bind(pass));
+      share += pass.share;
+    }
+    execute(context_, bound.size() == 1 ? bound[0].work : interleaved(bound[0].work, bound[1].work),
+            [&](double done) {
+              if (!context_.control.on_progress) return;
+              const bool ends = done == 1 && &passes.back() == &schedule_.passes.back();
+              context_.control.on_progress(ends ? 1 : std::min(progress_ + done * share, 1.0));
+            });
+    progress_ += share;
+  }
+
+  JobContext& context_;
+  const Schedule& schedule_;
+  Sink& result_;
+  const std::vector<std::size_t> last_uses_;
+  std::vector<std::unique_ptr<ScratchStorage>> spaces_;
+  std::optional<CsrWriter> csr_;
+  double progress_ = 0;
+};
+
+}  // namespace
+
+void run_schedule(JobContext& context, Sink& sink, ResultInfo& result) {
+  const Schedule& schedule = context.schedule;
+  Admitted admitted = admit(context);
+  context.references = admitted.references;
+  PassRunner runner(context, sink);
+  if (context.references) {
+    if (!context.references->is_filled()) {
+      runner.run(0, schedule.reference_passes);
+      context.references->finish_filling();
+    }
+    admitted.preparing.unlock();
+  }
+  sink.begin(result);
+  runner.run(schedule.reference_passes, schedule.passes.size());
+  if (schedule.writes_tables) write_ragged_tables(*schedule.job, sink);
+  runner.complete(result);
+}
+
+}  // namespace restride

@@ -1,0 +1,279 @@
+#include "engine/stages/decode.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/fail.h"
+#include "codec/samples.h"
+#include "engine/stages/overlap.h"
+
+namespace restride {
+namespace {
+
+/// Stored chunks laid end to end in a buffer, and the reads that fetch them.
+class StoredBatch {
+ public:
+  explicit StoredBatch(std::span<std::byte> buffer) : buffer_(buffer) {}
+
+  std::int64_t used() const { return used_; }
+
+  /// Where the chunk will be, or nothing if there is no room.
+  std::optional<std::int64_t> add(std::int64_t file, const StoredRange& range) {
+    // Writers align strips to a word, and reading that padding along saves a copy.
+    constexpr std::int64_t kMostPadding = 16;
+    const std::int64_t gap = reads_.empty() || reads_.back().file != file
+                                 ? -1
+                                 : range.offset - reads_.back().offset - reads_.back().size;
+    const bool follows = gap >= 0 && gap <= kMostPadding;
+    const std::int64_t start = used_ + (follows ? gap : 0);
+    if (start + range.byte_count > std::ssize(buffer_)) return std::nullopt;
+    if (range.byte_count == 0) return used_;
+    if (follows) {
+      reads_.back().size += gap + range.byte_count;
+    } else {
+      reads_.push_back({file, range.offset, range.byte_count, &buffer_[start]});
+    }
+    used_ = start + range.byte_count;
+    return start;
+  }
+
+  /// Returns the bytes read, and starts afresh.
+  std::int64_t read(const FileSet& files) {
+    const std::int64_t bytes = read_batch(files, reads_);
+    reads_.clear();
+    used_ = 0;
+    return bytes;
+  }
+
+ private:
+  std::span<std::byte> buffer_;
+  std::vector<ReadPieces> reads_;
+  std::int64_t used_ = 0;
+};
+
+/// Plain chunks are read straight into the staged rows, and the others by way of the scratch.
+class RowLoader {
+ public:
+  RowLoader(const Source& source, const Region& region, std::byte* rows,
+            std::span<std::byte> scratch)
+      : source_(source),
+        region_(region),
+        counts_(region.counts()),
+        element_size_(source.spec().element_size()),
+        strides_(dense_strides(counts_, element_size_)),
+        rows_(rows),
+        decoded_(scratch.first(source.spec().max_decoded_bytes)),
+        stored_(stored_part(source.spec(), scratch)),
+        batch_(stored_) {}
+
+  /// Returns the bytes read.
+  std::int64_t load() {
+    source_.list_chunks(region_, [this](const ChunkRun& run) { add(run); });
+    read_plain();
+    decode_batch();
+    // A hole would show what the buffer held before.
+    if (covered_ != volume(counts_)) {
+      fail(ErrorCode::kInternal, "a source's chunks do not cover what is wanted");
+    }
+    return bytes_read_;
+  }
+
+ private:
+  /// Bounds the lists that wait for one batch, which the budget does not count.
+  static constexpr std::int64_t kMostPieces = 8192;
+  static constexpr std::size_t kMostRuns = 512;
+
+  struct Pending {
+    std::size_t run = 0;
+    std::int64_t position = 0;
+    ChunkId id;
+    std::span<std::byte> stored;
+  };
+
+  /// No more than a request, so that it is still in the cache when it is decoded.
+  static std::span<std::byte> stored_part(const ArraySpec& spec, std::span<std::byte> scratch) {
+    scratch = scratch.subspan(spec.max_decoded_bytes);
+    return scratch.first(
+        std::min(std::ssize(scratch), spec.max_stored_bytes + spec.cost.request_bytes));
+  }
+
+  void add(const ChunkRun& run) {
+    Overlap overlap(region_, strides_, run);
+    bool listed = false;
+    for (std::int64_t position = 0; position < std::ssize(run.ranges); ++position) {
+      if (!overlap.move_to(position)) continue;
+      covered_ += overlap.elements();
+      const StoredRange& range = run.ranges[position];
+      if (run.encoding.codec == Codec::kZeros) {
+        copy_pieces(overlap, nullptr);
+      } else if (run.encoding.is_plain(element_size_)) {
+        overlap.for_each(run.row_stride,
+                         [&](const Overlap::Pieces& pieces) { add_plain(run, range, pieces); });
+      } else {
+        const std::span stored = place(run.file, range);
+        if (!std::exchange(listed, true) || pending_.empty()) runs_.push_back(overlap);
+        pending_.push_back(
+            {runs_.size() - 1, position, {run.id.page, run.id.index + position}, stored});
+      }
+    }
+    if (runs_.size() >= kMostRuns || std::ssize(pending_) >= kMostPieces) decode_batch();
+  }
+
+  void add_plain(const ChunkRun& run, const StoredRange& range, const Overlap::Pieces& pieces) {
+    for (std::int64_t done = 0; done < pieces.count; done += kMostPieces) {
+      const ReadPieces& added = plain_.emplace_back(ReadPieces{
+          run.file, range.offset + pieces.from + done * pieces.from_stride, pieces.size,
+          rows_ + pieces.to + done * pieces.to_stride, std::min(pieces.count - done, kMostPieces),
+          pieces.from_stride, pieces.to_stride});
+      if (run.encoding.big_endian) to_swap_.push_back(added);
+      if ((plain_pieces_ += added.count) >= kMostPieces) read_plain();
+    }
+  }
+
+  void read_plain() {
+    if (plain_.empty()) return;
+    bytes_read_ += read_batch(source_.files(), plain_);
+    for (const ReadPieces& pieces : to_swap_) {
+      for (std::int64_t piece = 0; piece < pieces.count; ++piece) {
+        swap_bytes(std::span(pieces.to + piece * pieces.to_stride, pieces.size), element_size_);
+      }
+    }
+    plain_.clear();
+    to_swap_.clear();
+    plain_pieces_ = 0;
+  }
+
+  std::span<std::byte> place(std::int64_t file, const StoredRange& range) {
+    std::optional<std::int64_t> start = batch_.add(file, range);
+    if (!start) {
+      decode_batch();
+      start = batch_.add(file, range);
+    }
+    if (!start) fail(ErrorCode::kInternal, "a chunk is larger than its source declared");
+    return stored_.subspan(*start, range.byte_count);
+  }
+
+  void decode_batch() {
+    if (pending_.empty()) return;
+    bytes_read_ += batch_.read(source_.files());
+    for (const Pending& chunk : pending_) {
+      Overlap& overlap = runs_[chunk.run];
+      overlap.move_to(chunk.position);
+      const Dims& extent = overlap.box().extent;
+      const std::int64_t elements = volume(extent);
+      const std::int64_t bytes = elements * element_size_;
+      if (overlap.elements() == elements && run_length(extent, counts_) == elements) {
+        source_.decode(chunk.id, chunk.stored, std::span(rows_ + overlap.staged_offset(), bytes));
+        continue;
+      }
+      if (bytes > std::ssize(decoded_)) {
+        fail(ErrorCode::kInternal, "a chunk decodes to more than its source declared");
+      }
+      source_.decode(chunk.id, chunk.stored, decoded_.first(bytes));
+      copy_pieces(overlap, decoded_.data());
+    }
+    pending_.clear();
+    runs_.clear();
+  }
+
+  /// A null chunk stands for zeros.
+  void copy_pieces(const Overlap& overlap, const std::byte* chunk) const {
+    overlap.for_each(
+        overlap.box().extent.back() * element_size_, [&](const Overlap::Pieces& pieces) {
+          for (std::int64_t piece = 0; piece < pieces.count; ++piece) {
+            std::byte* to = rows_ + pieces.to + piece * pieces.to_stride;
+            if (chunk == nullptr) {
+              std::memset(to, 0, pieces.size);
+            } else {
+              std::memcpy(to, chunk + pieces.from + piece * pieces.from_stride, pieces.size);
+            }
+          }
+        });
+  }
+
+  const Source& source_;
+  const Region& region_;
+  const Dims counts_;
+  const std::int64_t element_size_;
+  const Dims strides_;
+  std::byte* const rows_;
+  const std::span<std::byte> decoded_;
+  const std::span<std::byte> stored_;
+  std::int64_t covered_ = 0;
+  std::int64_t bytes_read_ = 0;
+
+  std::vector<ReadPieces> plain_;
+  std::vector<ReadPieces> to_swap_;
+  std::int64_t plain_pieces_ = 0;
+
+  StoredBatch batch_;
+  std::vector<Overlap> runs_;
+  std::vector<Pending> pending_;
+};
+
+/// What is wanted of a chunk, if it is a rectangle of rows and columns as a device keeps them.
+std::optional<Window> window_of(const Overlap& overlap) {
+  const Dims& extent = overlap.box().extent;
+  const std::size_t rank = extent.size();
+  if (rank < 2 || volume(std::span(extent).first(rank - 2)) != 1) return std::nullopt;
+  const Progression rows = overlap.first_run(rank - 2);
+  const Progression columns = overlap.first_run(rank - 1);
+  if (rows.count * columns.count != overlap.elements() ||
+      (columns.step != 1 && columns.count > 1)) {
+    return std::nullopt;
+  }
+  return Window{rows.first, rows.count, rows.step, columns.first, columns.count};
+}
+
+}  // namespace
+
+void Decoder::count(std::int64_t bytes_read) const {
+  if (reads_input_) context_.bytes_read += bytes_read;
+}
+
+void Decoder::load_rows(const Source& source, const Region& region, std::byte* rows,
+                        std::span<std::byte> scratch) const {
+  const StageTimer timer(context_.resources.read_ns);
+  count(RowLoader(source, region, rows, scratch).load());
+}
+
+EncodedBlock Decoder::load_encoded(const Source& source, const Region& region, std::int64_t pitch,
+                                   std::span<std::byte> buffer) const {
+  constexpr std::size_t kTail = 16;
+  if (site_ != Site::kDevice) return {};
+  const StageTimer timer(context_.resources.read_ns);
+  const std::int64_t element_size = source.spec().element_size();
+  Dims counts = region.counts();
+  const std::int64_t wanted = volume(counts);
+  counts.back() = pitch / element_size;
+  const Dims strides = dense_strides(counts, element_size);
+
+  StoredBatch batch(buffer.first(buffer.size() - kTail));
+  EncodedBlock block;
+  std::int64_t covered = 0;
+  source.list_chunks(region, [&](const ChunkRun& run) {
+    const std::int64_t columns = run.box.extent.back();
+    if (!context_.device->can_decode(run.encoding, element_size) ||
+        (run.encoding.is_plain(element_size) && run.row_stride != columns * element_size)) {
+      return;
+    }
+    const std::int64_t rows = volume(run.box.extent) / columns;
+    Overlap overlap(region, strides, run);
+    for (std::int64_t position = 0; position < std::ssize(run.ranges); ++position) {
+      if (!overlap.move_to(position)) continue;
+      const StoredRange& range = run.ranges[position];
+      const std::optional<Window> keep = window_of(overlap);
+      const std::optional<std::int64_t> start = keep ? batch.add(run.file, range) : std::nullopt;
+      if (!keep || !start) return;
+      block.segments.push_back({*start, range.byte_count, run.encoding, element_size, rows, columns,
+                                *keep, overlap.staged_offset()});
+      covered += overlap.elements();
+    }
+  });
+  if (covered != wanted) return {};
+  block.input = buffer.first(batch.used() + kTail);
+  count(batch.read(source.files()));
+  return block;
+}
+
+}  // namespace restride

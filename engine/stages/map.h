@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "engine/stages/decode.h"
+
+namespace restride {
+
+/// Where a block's dense values go. The last two fields are as in BlockTask.
+struct Target {
+  std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+  /// In bytes, following the view's order.
+  Dims strides;
+  Placement placement;
+  std::optional<std::array<std::byte, 8>> fill;
+  std::optional<Compaction> compaction;
+};
+
+/// A map stage that is ready on its back end. Thread-safe.
+class Mapper {
+ public:
+  Mapper(JobContext& context, const MapStage& stage);
+
+  DType output_type() const { return output_type_; }
+
+  Transform lower(const View& view, const SourceLayout& source, const Dims& target_strides) const {
+    return restride::lower(view, source, target_strides, references_);
+  }
+
+  /// Runs the task and counts what it narrowed.
+  BlockOutcome run(const BlockTask& task) const;
+
+  /// Takes a view from its source to the target. The two stages share a call so that pixels decoded
+  /// on a device stay there. `input` is the block's input buffer.
+  BlockOutcome decode_and_map(const Decoder& decoder, const Source& source, const View& view,
+                              std::span<std::byte> input, const Target& target) const;
+
+ private:
+  JobContext& context_;
+  Backend& backend_;
+  DType output_type_;
+  ReferenceLayout references_;
+  std::unique_ptr<Program> program_;
+};
+
+/// A number that the type can hold, as one element of it.
+std::array<std::byte, 8> element_of(Backend& host, double value, DType type);
+
+}  // namespace restride

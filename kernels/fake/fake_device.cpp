@@ -1,0 +1,149 @@
+#include "kernels/fake/fake_device.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/dtype.h"
+#include "base/fail.h"
+#include "codec/chunk.h"
+#include "kernels/cpu/cpu_backend.h"
+
+namespace restride {
+namespace {
+
+constexpr std::int64_t kPitch = 512;
+constexpr std::byte kPoison{0xdb};
+
+void require(bool holds, std::string_view rule) {
+  if (!holds) fail(ErrorCode::kInternal, "the fake device needs {}", rule);
+}
+
+/// Returns false for a damaged stream.
+bool decode_segment(const EncodedSegment& segment, const BlockTask& task,
+                    std::span<std::byte> staged) {
+  const Window& keep = segment.keep;
+  const std::int64_t size = segment.element_size;
+  require(segment.input_offset + segment.byte_count + 16 <= std::ssize(task.input),
+          "a segment inside its input");
+  require(keep.last_row() < segment.rows && keep.first_column + keep.columns <= segment.columns,
+          "a window inside its segment");
+  require(segment.staged_offset + (keep.rows - 1) * task.pitch + keep.columns * size <=
+              std::ssize(staged),
+          "a window inside the staged rows");
+  std::vector<std::byte> pixels(segment.rows * segment.columns * size);
+  if (!decode_chunk({segment.encoding, find_dtype('u', size).value(), segment.columns},
+                    task.input.subspan(segment.input_offset, segment.byte_count), pixels)) {
+    return false;
+  }
+  for (std::int64_t row = 0; row < keep.rows; ++row) {
+    const std::int64_t first = (keep.first_row + row * keep.row_step) * segment.columns;
+    std::copy_n(&pixels[(first + keep.first_column) * size], keep.columns * size,
+                &staged[segment.staged_offset + row * task.pitch]);
+  }
+  return true;
+}
+
+}  // namespace
+
+class FakeDevice::FakeProgram final : public Program {
+ public:
+  FakeProgram(FakeDevice& device, const Arithmetic& arithmetic)
+      : device_(device),
+        reference_bytes_(std::ssize(arithmetic.dark) + std::ssize(arithmetic.gain)),
+        kernels_(device.cpu_->prepare(arithmetic)) {}
+
+  BlockOutcome run(const BlockTask& task) const override {
+    const bool in_place = device_.writes_in_place(task.output_placement);
+    const std::span output(task.output, task.output_bytes);
+    check(task, in_place);
+    std::vector<std::byte> staged(task.rows * task.pitch, kPoison);
+    const bool decoded = stage(task, staged);
+
+    // As on a card, the kernels and the download follow even a decoder that failed.
+    std::vector<std::byte> dense(in_place ? 0 : task.output_bytes, kPoison);
+    BlockTask on_card = task;
+    on_card.input = staged;
+    on_card.segments = {};
+    on_card.output = in_place ? task.output : dense.data();
+    on_card.output_placement = {};
+    BlockOutcome outcome = kernels_->run(on_card);
+    std::ranges::copy(dense, output.begin());
+    if (in_place) ++device_.counts.written_in_place;
+    outcome.decoded = decoded;
+    return outcome;
+  }
+
+ private:
+  void check(const BlockTask& task, bool in_place) const {
+    require(!task.accumulates, "folds to stay on the host");
+    require(task.pitch == task.row_bytes || task.pitch == device_.pitch_for(task.row_bytes),
+            "its own pitch or none");
+    require(task.output_placement.kind != Placement::Kind::kPinnedHost ||
+                device_.is_pinned(std::span(task.output, task.output_bytes)),
+            "memory that is called pinned to be so");
+    const std::int64_t bytes = reference_bytes_ + task.rows * task.pitch +
+                               (in_place ? 0 : task.output_bytes) +
+                               (task.segments.empty() ? 0 : std::ssize(task.input));
+    if (device_.options_.memory_bytes > 0 && bytes > device_.options_.memory_bytes) {
+      fail(ErrorCode::kLimitExceeded, "a block needs {} bytes of the fake device's memory", bytes);
+    }
+  }
+
+  bool stage(const BlockTask& task, std::span<std::byte> staged) const {
+    if (task.segments.empty()) {
+      require(std::ssize(task.input) >= task.rows * task.row_bytes, "all the rows of a block");
+      for (std::int64_t row = 0; row < task.rows; ++row) {
+        std::copy_n(&task.input[row * task.row_bytes], task.row_bytes, &staged[row * task.pitch]);
+      }
+      ++device_.counts.uploaded;
+      return true;
+    }
+    const std::int64_t every = device_.options_.declines_every;
+    const bool decoded = (every == 0 || ++device_.offered_ % every != 0) &&
+                         std::ranges::all_of(task.segments, [&](const EncodedSegment& segment) {
+                           require(device_.can_decode(segment.encoding, segment.element_size),
+                                   "only segments that it can decode");
+                           return decode_segment(segment, task, staged);
+                         });
+    ++(decoded ? device_.counts.decoded : device_.counts.declined);
+    return decoded;
+  }
+
+  FakeDevice& device_;
+  std::int64_t reference_bytes_;
+  std::unique_ptr<Program> kernels_;
+};
+
+FakeDevice::FakeDevice(const Options& options) : options_(options), cpu_(make_cpu_backend()) {}
+
+std::int64_t FakeDevice::pitch_for(std::int64_t row_bytes) const {
+  return row_bytes < kPitch / 2 ? row_bytes : round_up(row_bytes, kPitch);
+}
+
+bool FakeDevice::can_decode(const Encoding& encoding, std::int64_t) const {
+  return encoding.codec == Codec::kZeros ||
+         ((encoding.codec == Codec::kNone || encoding.codec == Codec::kLzw) &&
+          encoding.predictor != 3);
+}
+
+std::shared_ptr<void> FakeDevice::pin(std::span<std::byte> memory) {
+  const std::lock_guard lock(mutex_);
+  require(pinned_.emplace(memory.data(), memory.data() + memory.size()).second,
+          "memory to be pinned once");
+  return {memory.data(), [this](void* start) {
+            const std::lock_guard releasing(mutex_);
+            pinned_.erase(static_cast<std::byte*>(start));
+          }};
+}
+
+bool FakeDevice::is_pinned(std::span<const std::byte> memory) const {
+  const std::lock_guard lock(mutex_);
+  const auto after = pinned_.upper_bound(memory.data());
+  return after != pinned_.begin() && std::prev(after)->second >= memory.data() + memory.size();
+}
+
+std::unique_ptr<Program> FakeDevice::prepare(const Arithmetic& arithmetic) {
+  return std::make_unique<FakeProgram>(*this, arithmetic);
+}
+
+}  // namespace restride

@@ -1,0 +1,56 @@
+#include "plan/backend_choice.h"
+
+#include <algorithm>
+
+#include "plan/stages.h"
+
+namespace restride {
+namespace {
+
+// The model behind `--backend auto`; docs/performance.md has the measurements.
+constexpr double kGpuStartSeconds = 0.5;
+constexpr double kGpuBytesPerSecond = 15e9;
+// What the GPU takes off one core, in seconds per stored byte.
+constexpr double kLzwSeconds = 1 / 0.4e9;
+constexpr double kLogarithmSeconds = 1 / 1e9;
+
+/// Whether the CPU only has to read the result's bytes.
+bool is_plain_copy(const Job& job, const JobPlan& whole) {
+  const MapStage map{.arithmetic = whole.arithmetic, .corrects = job.dark || job.flat};
+  return whole.result.pack == Packing::kDense && whole.dense->spec->is_plain() &&
+         map.only_moves(whole.dense->dtype()) && stages_in_result_order(*whole.dense);
+}
+
+}  // namespace
+
+bool gpu_pays_off(const JobPlan& whole, int threads, std::int64_t jobs) {
+  const View view = whole.first_view();
+  if (volume(view.extents()) == 0) return false;
+  const double bytes = static_cast<double>(Staging(view).bytes()) *
+                       static_cast<double>(whole.dense ? 1 : whole.items->size()) *
+                       static_cast<double>(jobs);
+  double saved = whole.arithmetic.minus_log ? kLogarithmSeconds : 0;
+  if (whole.dense && view.spec->encoding.codec == Codec::kLzw &&
+      view.spec->encoding.predictor != 3) {
+    saved += kLzwSeconds;
+  }
+  return bytes * saved / threads > kGpuStartSeconds + bytes / kGpuBytesPerSecond;
+}
+
+int threads_for(const Request& request, int engine_threads) {
+  return request.threads > 0 ? std::min(request.threads, engine_threads) : engine_threads;
+}
+
+int window_for(const Job& job, const JobPlan& whole, bool on_device, int engine_threads,
+               int part_count) {
+  const int threads = threads_for(job.request, engine_threads);
+  if (on_device) return gpu_workers(threads);
+  if (part_count > 1 && job.request.threads == 0 && is_plain_copy(job, whole)) {
+    // Sending is most of the work, and goes fastest on the core that has just read the bytes.
+    return std::max(threads / 2 / part_count, 1);
+  }
+  // One more block than workers keeps them busy while the job's own thread delivers.
+  return threads == engine_threads && threads > 1 ? threads + 1 : threads;
+}
+
+}  // namespace restride

@@ -1,0 +1,77 @@
+#pragma once
+
+// What a request's flags do. Each operation has one file here, and one row in operations.cpp.
+// Those that change a view throw kInvalidRequest showing the stack's axes and shape.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/transform.h"
+#include "plan/job.h"
+#include "plan/view.h"
+
+namespace restride {
+
+/// Any of the steps may be null.
+struct Operation {
+  /// Refuses values that are wrong for every stack.
+  void (*check)(const Request& request) = nullptr;
+  /// Its effect on the selected view, before the result's axes are arranged. Appends warnings that
+  /// `warnings`, if given, lacks.
+  void (*reshape)(const Job& job, View& view, std::vector<std::string>* warnings) = nullptr;
+  /// Adds its part of the map stage. Returns whether it does arithmetic in this job.
+  bool (*compute)(const Job& job, Arithmetic& arithmetic) = nullptr;
+};
+
+extern const Operation kAxes;
+extern const Operation kSelect;
+extern const Operation kCorrect;
+extern const Operation kMinusLog;
+extern const Operation kBin;
+extern const Operation kScale;
+extern const Operation kOrder;
+extern const Operation kPack;
+
+/// Applies every `reshape` in turn.
+void reshape(const Job& job, View& view, std::vector<std::string>* warnings);
+
+/// Gathers every `compute`, and chooses the types. `types` are the distinct types of what is read.
+/// The result has no dark and gain arrays.
+Arithmetic choose_arithmetic(const Job& job, const std::vector<DType>& types);
+
+// These shape the view before and after `reshape`. Ragged items have their own uses for them.
+
+/// A series under the request's `--axes`.
+struct Regrouped {
+  View view;
+  /// Set where the series' strides cannot express the new axes. The view is then of this row-major
+  /// copy, and has no source.
+  std::shared_ptr<const ArraySpec> copy;
+};
+Regrouped regroup(const Source& source, const Request& request);
+
+void select(const Selection& selection, View& view);
+
+/// Narrows `axis` as Python would. Returns false if nothing is left or the index is out of range.
+bool apply_selection(const AxisSelection& selection, ViewAxis& axis);
+
+/// Sets the view's order. With no `names`, the axes follow `fallback`.
+void arrange(std::string_view names, DefaultOrder fallback, Layout layout, View& view);
+
+// For `check`.
+
+void refuse_if(bool wrong, std::string_view message);
+
+/// Refuses all but distinct capital letters.
+void check_letters(std::string_view letters, std::string_view flag);
+
+template <typename Entry>
+void check_letters(const std::vector<Entry>& entries, std::string_view flag) {
+  std::string letters;
+  for (const Entry& entry : entries) letters += entry.axis;
+  check_letters(letters, flag);
+}
+
+}  // namespace restride

@@ -1,0 +1,165 @@
+#include "plan/planning.h"
+
+namespace restride {
+namespace {
+
+/// Bounds the descriptors of one block, which the budget does not count.
+constexpr std::int64_t kMostItemsPerBlock = 2048;
+
+/// A group, with what decides whether it may grow.
+struct GroupDraft {
+  ItemGroup group;
+  std::int64_t scratch_bytes = 0;
+  std::int64_t decoded_bytes = 0;
+};
+
+/// Whether one grid serves both views.
+bool are_alike(const View& one, const View& other) {
+  const auto same = [&](const ViewAxis& left, const ViewAxis& right) {
+    return left.name == right.name && left.count == right.count && left.step == right.step &&
+           left.bin == right.bin &&
+           (left.start == right.start || one.spec->chunk[left.place.dimension] == 1);
+  };
+  return one.spec == other.spec && one.order == other.order &&
+         std::ranges::equal(one.axes, other.axes, same);
+}
+
+class ItemPlanner {
+ public:
+  ItemPlanner(Planning& planning, const JobPlan& whole, const Operand& from, const MapStage& map,
+              const Output& output)
+      : planning_(planning),
+        items_(*whole.items),
+        from_(from),
+        map_(map),
+        output_(output),
+        most_(std::min({planning.limit(), planning.comfortable() / planning.machine.window,
+                        std::int64_t{256} << 20})) {
+    // Items are not boxes of the array, so they always go through the sink.
+    output_.needs.memory = nullptr;
+    if (whole.result.pack == Packing::kPadded) {
+      slot_ = Dims::of(std::span(whole.padded->info.shape).subspan(1));
+    }
+  }
+
+  void plan() {
+    const std::int64_t count = items_.size();
+    const int window = planning_.machine.window;
+    std::int64_t next_element = 0;
+    for (std::int64_t item = 0; item < count; ++item) {
+      const View view = from_.bind(items_.view(item));
+      GroupDraft alone{{{item, 1, next_element}, volume(slot_.value_or(view.extents()))}};
+      next_element += alone.group.elements;
+      std::int64_t planes = 0;
+      if (volume(view.extents()) > 0) {
+        const Staging staging(view);
+        alone.group.staged_bytes = round_up(staging.bytes(), 16);
+        alone.scratch_bytes = DecodeStage::scratch_bytes(*view.spec, staging);
+        alone.decoded_bytes = staging.decoded_bytes();
+        planes = staging.region.along(0).size();
+      }
+      const std::int64_t staged = alone.group.staged_bytes;
+      const std::int64_t target =
+          planning_.budget(map_.site, *view.spec, checked_product(count, staged)).target;
+      // A few large items keep more threads busy when each is cut up.
+      const bool worth_cutting =
+          (staged > 2 * target && count < window) ||
+          (planes > window && alone.decoded_bytes > window * most_decoded_bytes(target));
+      if (staged > 0 && (worth_cutting || cost(alone) > most_)) {
+        add_groups();
+        add_large(view, alone.group.items);
+      } else {
+        add_small(alone, target);
+      }
+    }
+    add_groups();
+  }
+
+ private:
+  Footprint footprint(const GroupDraft& draft) const {
+    return {draft.group.staged_bytes + draft.scratch_bytes,
+            checked_product(draft.group.elements, size_of(map_.arithmetic.output_type))};
+  }
+
+  std::int64_t cost(const GroupDraft& draft) const {
+    // A card also holds a descriptor for each item.
+    const std::int64_t on_card = kCardOverheadBytes + 1024 * draft.group.items.count;
+    return footprint(draft).total() + (map_.site == Site::kDevice ? on_card : 0);
+  }
+
+  void add_small(const GroupDraft& item, std::int64_t target) {
+    extends_last_pass_ = false;
+    if (!groups_.empty()) {
+      GroupDraft joined = groups_.back();
+      ItemGroup& group = joined.group;
+      ++group.items.count;
+      group.elements += item.group.elements;
+      group.staged_bytes += item.group.staged_bytes;
+      joined.decoded_bytes += item.decoded_bytes;
+      joined.scratch_bytes = std::max(joined.scratch_bytes, item.scratch_bytes);
+      if (group.items.count <= kMostItemsPerBlock && cost(joined) <= most_ &&
+          std::max(group.staged_bytes, group.elements) <= target &&
+          joined.decoded_bytes <= most_decoded_bytes(target)) {
+        groups_.back() = joined;
+        return;
+      }
+    }
+    groups_.push_back(item);
+  }
+
+  void add_groups() {
+    Pass pass{.from = from_,
+              .blocks = std::vector<ItemGroup>(),
+              .chain = {.map = map_, .output_type = map_.arithmetic.output_type},
+              .output = output_,
+              .flight_bytes = planning_.comfortable()};
+    pass.output.shape = slot_.value_or(Dims());
+    auto& groups = std::get<std::vector<ItemGroup>>(pass.blocks);
+    for (const GroupDraft& draft : std::exchange(groups_, {})) {
+      if (draft.group.elements == 0) continue;
+      groups.push_back(draft.group);
+      pass.footprint = pass.footprint.joined(footprint(draft));
+      pass.share += static_cast<double>(draft.decoded_bytes);
+    }
+    if (groups.empty()) return;
+    if (pass.footprint.total() > planning_.limit()) planning_.refuse(pass.footprint.total());
+    planning_.schedule.passes.push_back(std::move(pass));
+  }
+
+  void add_large(const View& view, const ItemSlots& item) {
+    std::vector<Pass>& passes = planning_.schedule.passes;
+    if (extends_last_pass_ && are_alike(std::get<Boxes>(passes.back().blocks).view, view)) {
+      Pass& last = passes.back();
+      last.share += last.share / static_cast<double>(last.output.items->count++);
+      return;
+    }
+    ArrayTask task{from_, view, map_, output_};
+    task.output.shape = slot_.value_or(view.extents());
+    task.output.items = item;
+    const std::size_t before = passes.size();
+    plan_array(planning_, task);
+    extends_last_pass_ = passes.size() == before + 1;
+  }
+
+  Planning& planning_;
+  const ItemList& items_;
+  const Operand& from_;
+  const MapStage& map_;
+  Output output_;
+  /// The most that one group may take.
+  const std::int64_t most_;
+  /// The extents that each padded item takes.
+  std::optional<Dims> slot_;
+  std::vector<GroupDraft> groups_;
+  /// Whether the last pass makes the item before this one, and nothing else does.
+  bool extends_last_pass_ = false;
+};
+
+}  // namespace
+
+void plan_items(Planning& planning, const JobPlan& whole, const Operand& from, const MapStage& map,
+                const Output& output) {
+  ItemPlanner(planning, whole, from, map, output).plan();
+}
+
+}  // namespace restride

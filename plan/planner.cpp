@@ -1,0 +1,141 @@
+#include "base/fail.h"
+#include "base/text.h"
+#include "plan/planning.h"
+
+namespace restride {
+namespace {
+
+using Kind = Operand::Kind;
+
+View in_own_order(View view) {
+  view.order = first_axes(view.axes.size());
+  return view;
+}
+
+/// On the CPU, so that every back end works from the same bits.
+void plan_average(Planning& planning, Kind kind, const Source& source) {
+  const ReferenceSpec& references = *planning.schedule.references;
+  const View view = averaging_view(source, references.layout);
+  const DType sum_type = source.spec().element_size() > 2 ? DType::kFloat64 : references.type;
+  plan_array(
+      planning,
+      {{kind},
+       view,
+       {.arithmetic = {.compute_type = sum_type, .output_type = references.type}},
+       {.to = {kind}, .shape = view.extents(), .needs = {.order = SinkNeeds::Order::kConcurrent}}});
+}
+
+void plan_references(Planning& planning, ReferenceSpec references) {
+  constexpr std::int64_t kRoomForBlocks = std::int64_t{1} << 20;
+  planning.held_bytes = references.bytes();
+  if (planning.limit() <= 0) planning.refuse(kRoomForBlocks);
+  const ReferenceSpec& wanted = planning.schedule.references.emplace(std::move(references));
+  if (wanted.dark) plan_average(planning, Kind::kDark, *wanted.dark);
+  if (wanted.flat) plan_average(planning, Kind::kFlat, *wanted.flat);
+  planning.schedule.reference_passes = planning.schedule.passes.size();
+}
+
+/// Returns what the job's views read.
+Operand plan_stack(Planning& planning, const Job& job, const JobPlan& whole) {
+  if (whole.row_major) {
+    const Source& source = chosen_series(*job.stack, job.request.read.series);
+    const View view = in_own_order(View(source));
+    Operand copy = planning.add_array(*whole.row_major, view.extents());
+    plan_array(planning,
+               {{}, view, MapStage::moving(planning.site(), view.dtype()), output_to(copy)});
+    return copy;
+  }
+  if (job.request.regions.size() < 2) return {};
+  return plan_decoded_copy(planning, *whole.items).value_or(Operand());
+}
+
+void plan_result(Planning& planning, const Job& job, const JobPlan& whole, const SinkNeeds& needs) {
+  const Operand stack = plan_stack(planning, job, whole);
+  const ResultInfo& result = whole.result;
+  const MapStage map{planning.site(), whole.arithmetic, job.dark || job.flat};
+  Output output{.to = {Kind::kResult}, .shape = storage_shape(result.arrays[0]), .needs = needs};
+  if (result.pack == Packing::kCsr) {
+    output = {.to = {Kind::kResult},
+              .shape = whole.dense->extents(),
+              .csr = CsrEncoder{job.request.threshold, result.shape[1],
+                                size_of(result.arrays[0].dtype), size_of(result.arrays[1].dtype)}};
+  }
+  if (whole.dense) return plan_array(planning, {stack, stack.bind(*whole.dense), map, output});
+
+  planning.schedule.writes_tables = result.pack == Packing::kRagged;
+  const bool by_way_of_scratch =
+      result.pack == Packing::kPadded && (whole.rearranges_padded || !needs.unit.empty());
+  Output filled =
+      by_way_of_scratch
+          ? output_to(planning.add_array(*whole.padded, Dims::of(whole.padded->info.shape)))
+          : output;
+  filled.fill = job.request.fill.value_or(0);
+  plan_items(planning, whole, stack, map, filled);
+  if (!by_way_of_scratch) return;
+  plan_array(planning, {filled.to, padded_layout(filled.to.scratch->spec, job.request),
+                        MapStage::moving(planning.site(), whole.arithmetic.output_type), output});
+}
+
+/// Blocks that depend on scratch or on the blocks before them cannot be shared among parts.
+void keep_part(Schedule& schedule, const Machine& machine, Packing pack) {
+  if (pack == Packing::kDense && schedule.passes.size() == schedule.reference_passes + 1) {
+    auto& boxes = std::get<Boxes>(schedule.passes.back().blocks);
+    boxes.part = machine.part;
+    boxes.part_count = machine.part_count;
+  } else if (machine.part > 0) {
+    schedule = {};
+  }
+}
+
+Schedule finished(Planning& planning) {
+  Schedule& schedule = planning.schedule;
+  schedule.window = planning.machine.window;
+  double total = 0;
+  for (const Pass& pass : schedule.passes) total += pass.share;
+  for (Pass& pass : schedule.passes) pass.share /= std::max(total, 1.0);
+  return std::move(schedule);
+}
+
+}  // namespace
+
+std::optional<ReferenceSpec> references_of(const Job& job, const JobPlan& whole,
+                                           bool selected_only) {
+  if (!job.dark && !job.flat) return std::nullopt;
+  const auto series = [&](const std::shared_ptr<const Dataset>& input) {
+    if (!input) return std::shared_ptr<const Source>();
+    return std::shared_ptr<const Source>(input, &reference_series(*input, job.request));
+  };
+  return ReferenceSpec{series(job.dark), series(job.flat),
+                       reference_layout(job, whole.first_view(), selected_only && whole.dense),
+                       whole.arithmetic.compute_type};
+}
+
+Schedule plan_job(const Job& job, const JobPlan& whole, std::optional<ReferenceSpec> references,
+                  const SinkNeeds& needs, const Machine& machine) {
+  Planning planning{machine, {.job = &whole}};
+  if (references) plan_references(planning, std::move(*references));
+  plan_result(planning, job, whole, needs);
+  keep_part(planning.schedule, machine, whole.result.pack);
+  return finished(planning);
+}
+
+Schedule plan_copy(const Source& source, const SinkNeeds& needs, const Machine& machine) {
+  Planning planning{machine};
+  const View view = in_own_order(View(source));
+  plan_array(planning, {{source.spec().sequential ? Kind::kStream : Kind::kStack},
+                        view,
+                        MapStage::moving(Site::kHost, view.dtype()),
+                        {.to = {Kind::kResult}, .shape = view.extents(), .needs = needs}});
+  return finished(planning);
+}
+
+void fail_budget(std::int64_t needed, std::int64_t available) {
+  // Rounded up, so that the figure can be typed as it stands.
+  const bool large = needed > (std::int64_t{1} << 20);
+  fail(ErrorCode::kLimitExceeded,
+       "the memory budget of {} is too small: this request needs --memory {}{}",
+       format_bytes(available), ceil_div(needed, std::int64_t{1} << (large ? 20 : 10)),
+       large ? 'M' : 'K');
+}
+
+}  // namespace restride

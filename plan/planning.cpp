@@ -1,0 +1,46 @@
+#include "plan/planning.h"
+
+namespace restride {
+
+BlockBudget Planning::budget(Site at, const ArraySpec& spec, std::int64_t total_bytes) const {
+  // On the CPU a block should stay in the cache; on a GPU it should outweigh its launches.
+  const std::int64_t largest = std::int64_t{at == Site::kDevice ? 8 : 2} << 20;
+  // Decoding on the host is slow enough to be worth sharing out in small pieces.
+  const bool slow = !spec.is_plain() && at == Site::kHost;
+  const std::int64_t smallest = std::int64_t{slow ? 128 : 1024} << 10;
+  return {comfortable(), limit(), machine.window,
+          std::clamp(total_bytes / (2 * machine.window), smallest, largest)};
+}
+
+bool Planning::decodes_on_device(Site at, const ArraySpec& spec) const {
+  return !spec.is_plain() && backend(at).can_decode(spec.encoding, spec.element_size());
+}
+
+std::int64_t Planning::scratch_room(std::int64_t block_bytes) const {
+  const std::int64_t for_blocks =
+      std::max(comfortable() / 4, std::min(machine.window, 4) * block_bytes);
+  return std::min(comfortable() - for_blocks, machine.holdable_bytes - held_bytes);
+}
+
+std::size_t Planning::add_space(const ScratchSpace& space) {
+  if (space.in_memory) held_bytes += space.bytes;
+  schedule.spaces.push_back(space);
+  return schedule.spaces.size() - 1;
+}
+
+Operand Planning::add_array(ArraySpec spec, const Dims& shape) {
+  const auto array =
+      std::make_shared<ScratchSpec>(ScratchSpec{std::move(spec), tiling(shape, shape)});
+  // The blocks on either side are not known yet, so a tight budget is left to them.
+  const bool in_memory = array->bytes() <= scratch_room(kSmallBlock) / 2;
+  array->space = add_space({array->bytes(), in_memory});
+  return Operand::of(array);
+}
+
+Output output_to(const Operand& array) {
+  return {.to = array,
+          .shape = array.scratch->chunks.shape,
+          .needs = {.order = SinkNeeds::Order::kConcurrent, .run_bytes = std::int64_t{64} << 10}};
+}
+
+}  // namespace restride

@@ -1,0 +1,78 @@
+#pragma once
+
+// What the planner's files share.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "plan/blocking.h"
+#include "plan/planner.h"
+
+namespace restride {
+
+/// A block of this size is no reason for another plan, however few of them there are.
+inline constexpr std::int64_t kSmallBlock = std::int64_t{8} << 20;
+/// What a block takes on a card beside its pixels: counters, scan totals and alignment.
+inline constexpr std::int64_t kCardOverheadBytes = std::int64_t{48} << 10;
+
+/// A schedule in the making.
+struct Planning {
+  const Machine& machine;
+  Schedule schedule;
+  /// For the references, and for scratch memory that the passes being planned run beside.
+  std::int64_t held_bytes = 0;
+
+  Site site() const { return machine.device != nullptr ? Site::kDevice : Site::kHost; }
+  const Backend& backend(Site at) const {
+    return at == Site::kDevice ? *machine.device : *machine.host;
+  }
+  std::int64_t limit() const { return machine.memory_bytes - held_bytes; }
+  std::int64_t comfortable() const {
+    return std::min(machine.comfortable_bytes - held_bytes, limit());
+  }
+  /// For blocks at `at` out of `total_bytes` of an array.
+  BlockBudget budget(Site at, const ArraySpec& spec, std::int64_t total_bytes) const;
+  /// Whether the device would decode this array's chunks for a map stage at `at`.
+  bool decodes_on_device(Site at, const ArraySpec& spec) const;
+
+  /// The scratch memory that leaves room for blocks of this size.
+  std::int64_t scratch_room(std::int64_t block_bytes) const;
+  /// Adds a space. One in memory is held until the caller gives `held_bytes` its old value.
+  std::size_t add_space(const ScratchSpace& space);
+  /// Adds a row-major scratch array that is written in `shape`, in memory if there is ample room.
+  Operand add_array(ArraySpec spec, const Dims& shape);
+
+  [[noreturn]] void refuse(std::int64_t block_bytes) const {
+    fail_budget(held_bytes + block_bytes, machine.memory_bytes);
+  }
+};
+
+/// All of a row-major scratch array, as the end of a pass.
+Output output_to(const Operand& array);
+
+/// One dense array to make.
+struct ArrayTask {
+  Operand from;
+  View view;
+  MapStage map;
+  Output output;
+  /// The part of the output to make, padding included; all of it if absent.
+  std::optional<Box> part;
+
+  const Dims& shape() const { return part ? part->extent : output.shape; }
+  bool is_padded() const { return shape() != view.extents(); }
+};
+
+/// Adds the passes that make an array: one where blocks suit both its ends, and else two.
+void plan_array(Planning& planning, const ArrayTask& task);
+
+/// Adds the passes that make ragged `values`, or a padded array as `JobPlan::padded` lays it out.
+void plan_items(Planning& planning, const JobPlan& whole, const Operand& from, const MapStage& map,
+                const Output& output);
+
+/// Regions that share chunks would each decode them. Where that is most of the work, this adds a
+/// pass that decodes them once, and returns the copy to read in place of the stack.
+std::optional<Operand> plan_decoded_copy(Planning& planning, const ItemList& regions);
+
+}  // namespace restride

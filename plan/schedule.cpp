@@ -1,0 +1,94 @@
+#include "plan/schedule.h"
+
+#include <algorithm>
+
+namespace restride {
+
+std::int64_t ScratchSpec::bytes() const {
+  const std::int64_t elements = only.empty()
+                                    ? volume(chunks.shape)
+                                    : checked_product(std::ssize(only), volume(chunks.extent));
+  return checked_product(elements, spec.element_size());
+}
+
+View Operand::bind(View view) const {
+  if (scratch) {
+    view.source = nullptr;
+    view.spec = &scratch->spec;
+  }
+  return view;
+}
+
+std::int64_t Pass::block_count() const {
+  const auto* boxes = std::get_if<Boxes>(&blocks);
+  if (boxes == nullptr) return std::ssize(std::get<std::vector<ItemGroup>>(blocks));
+  const std::int64_t all = boxes->size() * (output.items ? output.items->count : 1);
+  return ceil_div(all - boxes->part, boxes->part_count) *
+         (chain.fold ? chain.fold->pieces.size() : 1);
+}
+
+std::int64_t Pass::sums_bytes() const {
+  return chain.fold ? FoldStage::sums_bytes(std::get<Boxes>(blocks).grid.extent) : 0;
+}
+
+std::int64_t ReferenceSpec::array_bytes() const {
+  std::int64_t bytes = size_of(type);
+  for (const ReferenceAxis& axis : layout) bytes = checked_product(bytes, axis.count);
+  return bytes;
+}
+
+std::int64_t Schedule::block_bytes() const {
+  std::int64_t most = 1;
+  for (std::size_t at = 0; at < passes.size(); ++at) {
+    const Pass& pass = passes[at];
+    const Footprint block = pass.footprint.joined(passes[pass.beside_next ? at + 1 : at].footprint);
+    most = std::max(most, block.total() + pass.sums_bytes());
+  }
+  return most;
+}
+
+std::vector<std::size_t> Schedule::last_uses() const {
+  std::vector<std::size_t> last(spaces.size(), 0);
+  for (std::size_t at = 0; at < passes.size(); ++at) {
+    for (const Operand* array : {&passes[at].from, &passes[at].output.to}) {
+      if (array->scratch) last[array->scratch->space] = at;
+    }
+  }
+  return last;
+}
+
+void Schedule::summarize(std::string_view device, Summary& summary) const {
+  const auto name_of = [&](const Operand& array) -> std::string {
+    constexpr std::array kNames{"stack", "stream", "dark", "flat", "scratch file", "result"};
+    if (array.scratch && spaces[array.scratch->space].in_memory) return "scratch memory";
+    return kNames.at(static_cast<std::size_t>(array.kind));
+  };
+  const std::vector<std::size_t> last = last_uses();
+  std::vector<bool> opened(spaces.size());
+  std::int64_t on_disk = 0;
+  for (std::size_t at = 0; at < passes.size(); ++at) {
+    const Pass& pass = passes[at];
+    const PassInfo info{name_of(pass.from), pass.chain.names(device), name_of(pass.output.to)};
+    auto same = std::ranges::find_if(summary.passes, [&](const PassInfo& other) {
+      return other.input == info.input && other.stages == info.stages &&
+             other.output == info.output;
+    });
+    if (same == summary.passes.end()) same = summary.passes.insert(same, info);
+    same->blocks += pass.block_count();
+    same->block_bytes = std::max(same->block_bytes, pass.footprint.total());
+
+    const auto file_bytes = [&](const ScratchSpec& array) {
+      return spaces[array.space].in_memory ? 0 : spaces[array.space].bytes;
+    };
+    if (const auto& written = pass.output.to.scratch; written && !opened[written->space]) {
+      opened[written->space] = true;
+      on_disk += file_bytes(*written);
+    }
+    summary.scratch_bytes = std::max(summary.scratch_bytes, on_disk);
+    if (const auto& read = pass.from.scratch; read && last[read->space] == at) {
+      on_disk -= file_bytes(*read);
+    }
+  }
+}
+
+}  // namespace restride

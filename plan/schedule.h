@@ -1,0 +1,157 @@
+#pragma once
+
+// All that the engine does for a job, as plain data. It refers to the job and its JobPlan.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "plan/job_plan.h"
+#include "plan/stages.h"
+
+namespace restride {
+
+/// Memory or a nameless file. It exists from the first pass that uses it to the last.
+struct ScratchSpace {
+  std::int64_t bytes = 0;
+  /// If other jobs have taken the memory by then, it is a file after all.
+  bool in_memory = false;
+};
+
+/// A chunked array that passes write and later ones read. Its chunks are plain, end at the array's
+/// edge, and lie in row-major order.
+struct ScratchSpec {
+  /// How it is read. With one chunk, its dimensions may group the written axes in any way.
+  ArraySpec spec;
+  /// How it is written.
+  Grid chunks;
+  /// Where `chunks` starts in `spec`, and the chunks that exist. Both are empty for all of it.
+  Dims origin;
+  std::vector<std::int64_t> only;
+  /// In `Schedule::spaces`.
+  std::size_t space = 0;
+
+  std::int64_t bytes() const;
+};
+
+/// An array that a pass reads or writes.
+struct Operand {
+  enum class Kind { kStack, kStream, kDark, kFlat, kScratch, kResult };
+  Kind kind = Kind::kStack;
+  std::shared_ptr<const ScratchSpec> scratch;
+
+  static Operand of(std::shared_ptr<const ScratchSpec> array) {
+    return {Kind::kScratch, std::move(array)};
+  }
+  /// Points a view of the stack at this array, if it is a copy with the same dimensions.
+  View bind(View view) const;
+};
+
+/// Consecutive items of a ragged or padded result that each take the same shape there.
+struct ItemSlots {
+  std::int64_t first = 0;
+  std::int64_t count = 1;
+  /// In the flattened result.
+  std::int64_t first_element = 0;
+};
+
+/// Where a pass's blocks go.
+struct Output {
+  Operand to;
+  /// Of the whole array, or of each item, in the view's order. What lies beyond the view is
+  /// padding.
+  Dims shape;
+  double fill = 0;
+  SinkNeeds needs;
+  std::optional<CsrEncoder> csr;
+  std::optional<ItemSlots> items;
+};
+
+/// How a finished block gets into its array.
+enum class Handover {
+  kToSink,
+  kInPlace,  ///< The last stage writes, or downloads, straight into the array's memory.
+  kCopy,     ///< The host copies it into the array's memory.
+};
+
+/// Blocks that are boxes of one view's result, or of each item's in turn.
+struct Boxes {
+  View view;
+  Grid grid;
+  /// Where the grid starts in the output; empty for its start.
+  Dims origin;
+  /// The grid's boxes to make; empty for all.
+  std::vector<std::int64_t> only;
+  /// Only every `part_count`-th box from `part` on is made.
+  std::int64_t part = 0;
+  std::int64_t part_count = 1;
+
+  /// For one item, and all parts.
+  std::int64_t size() const { return only.empty() ? grid.size() : std::ssize(only); }
+};
+
+/// Small items that share a block, and so one transfer and one launch.
+struct ItemGroup {
+  ItemSlots items;
+  std::int64_t elements = 0;
+  std::int64_t staged_bytes = 0;
+};
+
+/// Blocks that go from one array to another through the same stages.
+struct Pass {
+  Operand from;
+  std::variant<Boxes, std::vector<ItemGroup>> blocks;
+  Chain chain;
+  Output output;
+  Handover handover = Handover::kToSink;
+  /// That of the largest block.
+  Footprint footprint;
+  /// What its blocks in flight may take together. One block runs regardless.
+  std::int64_t flight_bytes = 0;
+  /// Its blocks take turns with those of the next pass, so that neither end waits for the other.
+  bool beside_next = false;
+  /// Of the job's progress.
+  double share = 0;
+
+  std::int64_t block_count() const;
+  /// What a fold holds throughout.
+  std::int64_t sums_bytes() const;
+};
+
+/// The job's averaged dark and its gain, which have one layout.
+struct ReferenceSpec {
+  /// Either may be null.
+  std::shared_ptr<const Source> dark;
+  std::shared_ptr<const Source> flat;
+  ReferenceLayout layout;
+  DType type = DType::kFloat32;
+
+  std::int64_t array_bytes() const;
+  std::int64_t bytes() const { return (dark && flat ? 2 : 1) * array_bytes(); }
+};
+
+struct Schedule {
+  /// Those that average the dark and the flat come first.
+  std::vector<Pass> passes;
+  std::vector<ScratchSpace> spaces;
+  std::optional<ReferenceSpec> references;
+  /// How many of the passes make the references. An engine that still has them skips these.
+  std::size_t reference_passes = 0;
+  /// For ragged and padded results.
+  const JobPlan* job = nullptr;
+  /// Whether a ragged result's tables follow the last pass.
+  bool writes_tables = false;
+  /// Blocks in flight.
+  int window = 1;
+
+  /// The most that any one block needs, with its fold's sums.
+  std::int64_t block_bytes() const;
+  /// For each space, the last pass that uses it.
+  std::vector<std::size_t> last_uses() const;
+  /// Fills in `passes` and `scratch_bytes`. Passes of one kind count as one.
+  void summarize(std::string_view device, Summary& summary) const;
+};
+
+}  // namespace restride

@@ -1,0 +1,93 @@
+#include "plan/stages.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "codec/chunk.h"
+#include "codec/codec.h"
+
+namespace restride {
+
+std::int64_t DecodeStage::scratch_bytes(const ArraySpec& spec, const Staging& staging) {
+  if (spec.is_plain()) return 0;
+  // Small chunks are read many at a time.
+  const std::int64_t stored = std::max<std::int64_t>(spec.max_stored_bytes, 1);
+  const std::int64_t together = std::min(ceil_div(staging.decoded_bytes(), spec.max_decoded_bytes),
+                                         ceil_div(spec.cost.request_bytes, stored));
+  return round_up(together * spec.max_stored_bytes, 64) + spec.max_decoded_bytes;
+}
+
+View FoldStage::piece_of(View box, std::int64_t piece) const {
+  const Box part = pieces.box(piece);
+  for (std::size_t at = 0; at < box.axes.size(); ++at) {
+    if (pieces.shape[at] == 1) continue;
+    ViewAxis& axis = box.axes[at];
+    axis.start += part.origin[at] * axis.step;
+    axis.count = axis.bin = part.extent[at];
+  }
+  return box;
+}
+
+ChunkEncoder::Room ChunkEncoder::room(const Dims& block, std::int64_t element_size) const {
+  const std::int64_t count = tiling(block, chunk).size();
+  const std::int64_t bytes = volume(chunk) * element_size;
+  return {.table = count * std::int64_t{sizeof(std::span<const std::byte>)},
+          .gathered = bytes,
+          .predicted = stored.encoding.predictor == 1 ? 0 : bytes,
+          .encoded = checked_product(count, encoded_bound(stored.encoding, bytes))};
+}
+
+std::int64_t CsrEncoder::indices_offset(std::int64_t elements) const {
+  return round_up(elements * value_size, 16);
+}
+
+std::int64_t CsrEncoder::row_ends_offset(std::int64_t elements) const {
+  return indices_offset(elements) + round_up(elements * index_size, 16);
+}
+
+std::int64_t CsrEncoder::buffer_bytes(std::int64_t elements) const {
+  return row_ends_offset(elements) + (elements / columns + 1) * 8;
+}
+
+Footprint Footprint::joined(const Footprint& other) const {
+  return {std::max(input, other.input), std::max(output, other.output), std::max(work, other.work)};
+}
+
+Footprint Chain::footprint(const View& view, const Dims& extent) const {
+  const Staging staging(view);
+  const std::int64_t staged = round_up(staging.bytes(), 64);
+  Footprint result{
+      .input = (map || fold ? staged : 0) + DecodeStage::scratch_bytes(*view.spec, staging),
+      .output = checked_product(volume(extent), size_of(output_type))};
+  // Noise grows under LZW. A block whose stored bytes do not fit is decoded on the host.
+  if (decode.site == Site::kDevice) result.input = std::max(result.input, staged + staged / 2);
+  if (map && fold) {
+    result.work =
+        view.selected_bytes() / view.spec->element_size() * size_of(map->arithmetic.output_type);
+  }
+  if (const auto* csr = std::get_if<CsrEncoder>(&encode)) {
+    result.output = csr->buffer_bytes(volume(extent));
+  } else if (const auto* chunks = std::get_if<ChunkEncoder>(&encode)) {
+    const auto [table, gathered, predicted, encoded] = chunks->room(extent, size_of(output_type));
+    result.work = std::max(result.work, table + gathered + predicted + encoded);
+  }
+  return result;
+}
+
+std::vector<std::string> Chain::names(std::string_view device) const {
+  const auto on = [&](std::string_view stage, Site site) {
+    return site == Site::kDevice ? fmt::format("{} on {}", stage, device) : std::string(stage);
+  };
+  std::vector<std::string> result{on("decode", decode.site)};
+  if (map) result.push_back(on("map", map->site));
+  if (fold) result.emplace_back("fold");
+  if (std::holds_alternative<CsrEncoder>(encode) && map) result.push_back(on("compact", map->site));
+  if (const auto* chunks = std::get_if<ChunkEncoder>(&encode)) {
+    const Compressor* compressor = compressor_of(chunks->stored.encoding.codec);
+    result.push_back(compressor == nullptr ? "encode" : fmt::format("encode {}", compressor->name));
+  }
+  return result;
+}
+
+}  // namespace restride

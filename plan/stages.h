@@ -1,0 +1,119 @@
+#pragma once
+
+// What is done to each block, as plain data, and the memory that it takes.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "array/sink.h"
+#include "base/grid.h"
+#include "kernels/transform.h"
+#include "plan/staging.h"
+
+namespace restride {
+
+/// Where a stage runs.
+enum class Site { kHost, kDevice };
+
+/// Turns a block's stored chunks into staged rows. A block that the device declines is decoded on
+/// the host.
+struct DecodeStage {
+  Site site = Site::kHost;
+
+  /// What the host needs beside the staged rows: stored bytes, and then one decoded chunk.
+  static std::int64_t scratch_bytes(const ArraySpec& spec, const Staging& staging);
+};
+
+/// The fused kernel: it takes each staged pixel to its place, with all arithmetic on the way.
+struct MapStage {
+  Site site = Site::kHost;
+  Arithmetic arithmetic;
+  /// Whether the job's dark and gain arrays join the arithmetic.
+  bool corrects = false;
+
+  static MapStage moving(Site site, DType type) { return {site, {.output_type = type}}; }
+  /// Whether values of this type come out as they went in, unless they are binned.
+  bool only_moves(DType type) const {
+    return !corrects && is_pure_move(arithmetic, {.source_type = type});
+  }
+};
+
+/// Keeps a running sum for one box of the result, on the host. The box's bins are cut into pieces,
+/// which are blocks of their own. They are added in the order in which the map stage would add
+/// them, so a fold changes no bit.
+struct FoldStage {
+  /// Over a view's axes: the bin along those that are folded, and 1 along the rest. A box has one
+  /// index of the result along each folded axis.
+  Grid pieces;
+  /// The steps before binning that no map stage has done.
+  MapStage add;
+  /// The steps from binning on.
+  Arithmetic finish;
+
+  static std::int64_t sums_bytes(const Dims& box) { return 8 * volume(box); }
+  /// The part of a box's view that one piece reads.
+  View piece_of(View box, std::int64_t piece) const;
+};
+
+/// Cuts a block into its sink's chunks, and encodes each.
+struct ChunkEncoder {
+  ChunkEncoding stored;
+  Dims chunk;
+
+  /// The sizes of the parts of the work buffer, in their order.
+  struct Room {
+    std::int64_t table = 0;
+    /// For one chunk that is gathered from the block, and once more for its predictor.
+    std::int64_t gathered = 0;
+    std::int64_t predicted = 0;
+    std::int64_t encoded = 0;
+  };
+  Room room(const Dims& block, std::int64_t element_size) const;
+};
+
+/// Compacts ascending blocks of a dense result into the three CSR arrays. A block's output buffer
+/// holds its values, then its column indices, then its row ends.
+struct CsrEncoder {
+  std::optional<double> threshold;
+  std::int64_t columns = 0;
+  std::int64_t value_size = 0;
+  std::int64_t index_size = 0;
+
+  std::int64_t indices_offset(std::int64_t elements) const;
+  std::int64_t row_ends_offset(std::int64_t elements) const;
+  std::int64_t buffer_bytes(std::int64_t elements) const;
+};
+
+/// The buffers of one block in flight.
+struct Footprint {
+  /// Staged rows and the scratch for decoding them.
+  std::int64_t input = 0;
+  std::int64_t output = 0;
+  /// For mapped values on their way to a fold, or for encoding.
+  std::int64_t work = 0;
+
+  std::int64_t total() const { return input + output + work; }
+  /// What serves for both.
+  Footprint joined(const Footprint& other) const;
+};
+
+/// A block's stages, in their order. With neither a map nor a fold, the staged rows are the result.
+struct Chain {
+  DecodeStage decode;
+  std::optional<MapStage> map;
+  std::optional<FoldStage> fold;
+  std::variant<std::monostate, ChunkEncoder, CsrEncoder> encode;
+  /// Of the dense block that the map or fold gives.
+  DType output_type = DType::kUint16;
+
+  bool uses_device() const { return map && map->site == Site::kDevice; }
+  /// For a block that reads `view` and gives a box of `extent`.
+  Footprint footprint(const View& view, const Dims& extent) const;
+  /// Such as "decode on cuda" and "fold".
+  std::vector<std::string> names(std::string_view device) const;
+};
+
+}  // namespace restride
