@@ -19,6 +19,7 @@ from support.programs import Daemon, free_address, scrape
 
 from soak.cases import large_cases, small_cases
 from soak.clients import STALL_SECONDS, Client
+from soak.judge import LEAST_ROUNDS, judge
 
 MIB = 1 << 20
 # Requests in a thousand: the action, and whether it takes a large stack.
@@ -55,7 +56,10 @@ def parse_flags():
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--memory", type=int, default=256, metavar="MIB")
     parser.add_argument("--seed", type=int, default=0)
-    return parser.parse_args()
+    flags = parser.parse_args()
+    if flags.rounds < LEAST_ROUNDS:
+        parser.error(f"judging growth needs at least {LEAST_ROUNDS} rounds")
+    return flags
 
 
 def draw_requests(rng, root, count):
@@ -103,21 +107,6 @@ def measure_at_rest(process, metrics, root):
     }
 
 
-def judge(flags, rounds, peak_mib):
-    """The first half warms the caches and the allocator, and the second must add little to it."""
-    failures = [f"held at rest: {each['held']}" for each in rounds if each["held"]]
-    # The engine's cache of buffers may go on growing, since it counts against the budget.
-    rounds = [each | {"uncached_mib": each["resident_mib"] - each["cached_mib"]} for each in rounds]
-    for name, slack in {"uncached_mib": 32, "descriptors": 4, "open_inputs": 64}.items():
-        values = [each[name] for each in rounds]
-        if len(values) >= 4 and values[-1] > max(values[: len(values) // 2]) + slack:
-            failures.append(f"{name} grew: {values}")
-    # The CUDA driver's own memory is outside the budget.
-    if flags.backend == "cpu" and peak_mib > flags.memory + 150:
-        failures.append(f"the peak of {peak_mib} MiB is more than 150 MiB over --memory")
-    return failures
-
-
 def soak(flags, root):
     rng = np.random.default_rng(flags.seed)
     requests = draw_requests(rng, root, flags.requests)
@@ -151,7 +140,7 @@ def soak(flags, root):
         "retries": retries,
         "peak_mib": peak_mib,
         "at_rest": {name: [each[name] for each in rounds] for name in rounds[0] if name != "held"},
-        "failures": failures[-20:] + judge(flags, rounds, peak_mib),
+        "failures": failures[-20:] + judge(rounds, peak_mib, flags.memory, flags.backend),
     }
 
 

@@ -9,7 +9,7 @@ from support.programs import REPOSITORY
 def test_a_short_soak_passes():
     paths = os.pathsep.join(str(REPOSITORY / each) for each in ("tests", "client/python"))
     backend = os.environ.get("RESTRIDE_TEST_BACKEND", "cpu")
-    flags = ["--clients=16", "--requests=200", "--rounds=1", f"--backend={backend}"]
+    flags = ["--clients=16", "--requests=400", "--rounds=4", f"--backend={backend}"]
     done = subprocess.run(
         [sys.executable, "-m", "soak", *flags],
         env=os.environ | {"PYTHONPATH": paths},
@@ -17,4 +17,4 @@ def test_a_short_soak_passes():
     )
     report = json.loads(done.stdout)
     assert (report["failures"], done.returncode) == ([], 0)
-    assert report["outcomes"]["ok"] >= 180
+    assert report["outcomes"]["ok"] >= 360
