@@ -8,6 +8,18 @@ from support.programs import Converter, Daemon
 BACKEND_FLAGS = ["--backend", os.environ.get("RESTRIDE_TEST_BACKEND", "cpu")]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    config = session.config
+    if not config.getoption("--fail-on-skip") or session.exitstatus != pytest.ExitCode.OK:
+        return
+    if config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(2026)
