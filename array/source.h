@@ -119,6 +119,8 @@ struct ItemRef {
 /// An opened input.
 struct Dataset {
   StackInfo info;
+  /// About how much memory all of this holds.
+  std::int64_t index_bytes = 0;
   /// Parallel to `info.series`. Any further ones serve only `items`: the files of a stack of
   /// arrays.
   std::vector<std::shared_ptr<const Source>> series;

@@ -13,15 +13,15 @@ namespace {
 /// Its threads mostly sleep, so their number has nothing to do with the cores.
 ThreadPool& waiting_threads() {
   // Never destroyed, since a helper that found no work may still be queued at exit.
-  static auto& pool = *new ThreadPool(32);
+  static auto& pool = *new ThreadPool(64);
   return pool;
 }
 
 /// Indices that the caller and its helpers take in turn. A helper may start after all are done.
 class SharedIndices {
  public:
-  SharedIndices(std::size_t first, std::size_t count, const std::function<void(std::size_t)>& work)
-      : work_(work), next_(first), end_(count) {}
+  SharedIndices(std::size_t count, const std::function<void(std::size_t)>& work)
+      : work_(work), end_(count) {}
 
   void take_part() {
     std::unique_lock lock(mutex_);
@@ -55,7 +55,7 @@ class SharedIndices {
   const std::function<void(std::size_t)>& work_;
   std::mutex mutex_;
   std::condition_variable idle_;
-  std::size_t next_;
+  std::size_t next_ = 0;
   /// Drops to the first index that fails.
   std::size_t end_;
   int running_ = 0;
@@ -75,6 +75,14 @@ void for_each_index(std::size_t count, int threads, const std::function<void(std
   for (std::future<void>& worker : workers) worker.get();
 }
 
+void overlap(std::size_t count, int concurrency, const std::function<void(std::size_t)>& work) {
+  const auto shared = std::make_shared<SharedIndices>(count, work);
+  for (std::size_t helper = 1; helper < std::min<std::size_t>(concurrency, count); ++helper) {
+    waiting_threads().submit([shared] { shared->take_part(); });
+  }
+  shared->finish();
+}
+
 void overlap_if_slow(std::size_t count, int concurrency, std::chrono::nanoseconds patience,
                      const std::function<void(std::size_t)>& work) {
   std::size_t next = 0;
@@ -85,12 +93,7 @@ void overlap_if_slow(std::size_t count, int concurrency, std::chrono::nanosecond
     start = now;
   }
   if (next == count) return;
-  const auto shared = std::make_shared<SharedIndices>(next, count, work);
-  for (std::size_t helper = 1; helper < std::min<std::size_t>(concurrency, count - next);
-       ++helper) {
-    waiting_threads().submit([shared] { shared->take_part(); });
-  }
-  shared->finish();
+  overlap(count - next, concurrency, [&](std::size_t index) { work(next + index); });
 }
 
 }  // namespace restride

@@ -28,15 +28,21 @@ class Row:
     peak_mib: float
 
 
-def write_pages(path: Path, count: int) -> None:
+def write_pages(path: Path, count: int, description: bytes = b"") -> None:
     """A classic TIFF of uint16 pages, each a directory and then its pixels."""
     pixels = os.urandom(2 * SIDE * SIDE)
     with path.open("wb") as file:
-        position = file.write(b"II*\0\x08\0\0\0")
+        description += bytes(len(description) % 2)
+        position = file.write(b"II*\0" + struct.pack("<I", 8 + len(description)) + description)
         for page in range(count):
             tags = {256: SIDE, 257: SIDE, 258: 16, 259: 1, 262: 1, 273: 0, 279: len(pixels)}
+            if description:
+                tags[270] = 8
             tags[273] = position + 6 + 12 * len(tags)
-            entries = b"".join(struct.pack("<HHII", tag, 4, 1, tags[tag]) for tag in tags)
+            entries = b"".join(
+                struct.pack("<HHII", tag, *((2, len(description)) if tag == 270 else (4, 1)), value)
+                for tag, value in sorted(tags.items())
+            )
             link = tags[273] + len(pixels) if page + 1 < count else 0
             position += file.write(struct.pack("<H", len(tags)) + entries)
             position += file.write(struct.pack("<I", link) + pixels)

@@ -32,6 +32,7 @@ restride_library(input
   tiff/page_index.cpp
   tiff/samples.cpp
   tiff/scan.cpp
+  tiff/sequence.cpp
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files

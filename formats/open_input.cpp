@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/heap_bytes.h"
 #include "base/literal.h"
 #include "formats/opening.h"
 
@@ -27,6 +28,24 @@ Dataset open_by_format(Opening& opening, bool is_reference) {
   return is_npy() ? open_npy_files(opening) : open_tiffs(opening);
 }
 
+std::int64_t series_bytes(const SeriesInfo& series) {
+  return heap_bytes(series.name) + heap_bytes(series.shape) + heap_bytes(series.pixel_sizes);
+}
+
+/// What a dataset holds whatever its format.
+std::int64_t common_bytes(const Dataset& dataset) {
+  // Either kind of source, with its tables at their shortest.
+  constexpr std::int64_t kSourceBytes = 400;
+  const StackInfo& info = dataset.info;
+  std::int64_t bytes = allocated_bytes(sizeof dataset) + heap_bytes(dataset.series) +
+                       heap_bytes(dataset.items) + heap_bytes(info.series) + heap_bytes(info.files);
+  for (const auto& source : dataset.series) bytes += kSourceBytes + series_bytes(source->info());
+  for (const SeriesInfo& series : info.series) bytes += series_bytes(series);
+  for (const std::string& path : info.files) bytes += heap_bytes(path);
+  for (const std::string& warning : info.warnings) bytes += heap_bytes(warning);
+  return bytes;
+}
+
 std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& files,
                                             const std::vector<std::string>& inputs,
                                             const ReadOptions& options, const InputLimits& limits,
@@ -38,6 +57,7 @@ std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& 
   if (dataset->info.files.empty()) dataset->info.files = std::move(opening.inputs.files);
   dataset->info.warnings = opening.warnings.lines();
   dataset->info.version = opening.files->version();
+  dataset->index_bytes += common_bytes(*dataset) + opening.files->held_bytes();
   return dataset;
 }
 

@@ -1,10 +1,26 @@
 #include "formats/opening.h"
 
+#include <algorithm>
+
 #include "base/box.h"
 #include "base/fail.h"
 #include "base/text.h"
 
 namespace restride {
+
+Opening Opening::make_part(std::int64_t parts) const {
+  // Above the largest TIFF directory, so that only text can exceed it.
+  constexpr std::int64_t kPartMetadataBytes = 2 << 20;
+  return {.options = options,
+          .limits = {.max_metadata_bytes = std::min(limits.max_metadata_bytes, kPartMetadataBytes),
+                     .max_pages = limits.max_pages / parts},
+          .files = std::make_shared<FileTable>(files->store(), files->cost())};
+}
+
+void Opening::append(const Opening& part) {
+  files->append(*part.files);
+  warnings.append(part.warnings);
+}
 
 void check_metadata_size(std::int64_t bytes, std::string_view path, const InputLimits& limits) {
   if (bytes <= limits.max_metadata_bytes) return;

@@ -29,6 +29,12 @@ struct Opening {
 
   /// Opens `inputs.files[index]` and returns its number in `files`.
   std::int64_t open(std::size_t index) { return index == 0 ? 0 : files->add(inputs.files[index]); }
+
+  /// An opening with no inputs or files, for another thread to read some of this one's in. `parts`
+  /// of them fit the limits together, so a part may refuse what the whole would take.
+  Opening make_part(std::int64_t parts) const;
+  /// Takes over a part's files and warnings.
+  void append(const Opening& part);
 };
 
 /// Throws kLimitExceeded if a piece of a file's metadata is too large.
@@ -37,7 +43,8 @@ void check_metadata_size(std::int64_t bytes, std::string_view path, const InputL
 /// Throws kLimitExceeded past the most axes that a stack may have.
 void check_rank(std::size_t rank, std::string_view path);
 
-// Each format's reader fills in the series, the items and the dialect.
+// Each format's reader fills in the series, the items and the dialect, and in `index_bytes` what
+// its sources hold for each page or file.
 
 Dataset open_tiffs(Opening& opening);
 Dataset open_npy_files(Opening& opening);

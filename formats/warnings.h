@@ -16,12 +16,14 @@ class Warnings {
   template <typename... Args>
   void add(fmt::format_string<Args...> text, Args&&... args) {
     const fmt::string_view kind = text;
-    for (Warning& warning : warnings_) {
-      if (warning.kind != kind) continue;
-      ++warning.repeats;
-      return;
-    }
+    if (count_again(kind, 1)) return;
     warnings_.push_back({kind, fmt::format(text, std::forward<Args>(args)...)});
+  }
+
+  void append(const Warnings& later) {
+    for (const Warning& warning : later.warnings_) {
+      if (!count_again(warning.kind, 1 + warning.repeats)) warnings_.push_back(warning);
+    }
   }
 
   std::vector<std::string> lines() const {
@@ -39,6 +41,17 @@ class Warnings {
     std::string first;
     std::int64_t repeats = 0;
   };
+
+  /// False for a new kind.
+  bool count_again(fmt::string_view kind, std::int64_t times) {
+    for (Warning& warning : warnings_) {
+      if (warning.kind != kind) continue;
+      warning.repeats += times;
+      return true;
+    }
+    return false;
+  }
+
   std::vector<Warning> warnings_;
 };
 

@@ -63,6 +63,7 @@ void define_flags(CLI::App& app, Settings& settings, EngineOptions& engine) {
       ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
   app.add_option("--devices", settings.devices, "CUDA ordinals, such as 0,2 [all]")->delimiter(',');
   add_size("--memory", engine.memory_bytes, "The budget for the pixel buffers of all requests");
+  add_size("--index-cache", settings.index_cache_bytes, "For the indexes of recently read stacks");
   add_number("--threads", engine.threads, 1, "Worker threads");
   add_text("--spill-dir", engine.spill_folder, "FOLDER", "For second passes [$TMPDIR]");
   add_text("--spool-dir", settings.spool_folder, "FOLDER", "For uploads [--spill-dir]");

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/heap_bytes.h"
 
 namespace restride {
 namespace {
@@ -34,7 +35,8 @@ void keep_open(std::uint64_t key, std::shared_ptr<const File> file) {
 
 }  // namespace
 
-FileTable::FileTable(std::shared_ptr<const Store> store) : store_(std::move(store)) {}
+FileTable::FileTable(std::shared_ptr<const Store> store, std::optional<StoreCost> cost)
+    : store_(std::move(store)), cost_(cost) {}
 
 FileTable::~FileTable() {
   for (const Entry& entry : entries_) {
@@ -47,10 +49,15 @@ FileTable::~FileTable() {
 std::int64_t FileTable::add(const std::string& path) {
   static std::atomic<std::uint64_t> next_key = 1;
   std::shared_ptr<const File> file = store_->open(path);
-  if (entries_.empty()) cost_ = file->cost();
-  entries_.push_back({path, file->status(), next_key++});
+  if (!cost_) cost_ = file->cost();
+  entries_.push_back({path, file->known_status(), next_key++});
   keep_open(entries_.back().cache_key, std::move(file));
   return count() - 1;
+}
+
+void FileTable::append(FileTable& other) {
+  for (Entry& entry : other.entries_) entries_.push_back(std::move(entry));
+  other.entries_.clear();
 }
 
 std::shared_ptr<const File> FileTable::open(std::int64_t file) const {
@@ -97,6 +104,12 @@ std::string FileTable::version() const {
     hash = XXH3_64bits_withSeed(facts.data(), sizeof facts, hash);
   }
   return fmt::format("{:016x}", hash);
+}
+
+std::int64_t FileTable::held_bytes() const {
+  std::int64_t bytes = allocated_bytes(sizeof *this) + heap_bytes(entries_);
+  for (const Entry& entry : entries_) bytes += heap_bytes(entry.path);
+  return bytes;
 }
 
 }  // namespace restride

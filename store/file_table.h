@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,13 +19,16 @@ class FileTable final : public FileSet {
   /// A quarter of the usual descriptor limit.
   static constexpr std::int64_t kMostOpenFiles = 256;
 
-  explicit FileTable(std::shared_ptr<const Store> store);
+  /// Without a cost, the first file is asked for its own.
+  explicit FileTable(std::shared_ptr<const Store> store, std::optional<StoreCost> cost = {});
   FileTable(const FileTable&) = delete;
   FileTable& operator=(const FileTable&) = delete;
   ~FileTable() override;
 
   /// Opens a file and returns its number.
   std::int64_t add(const std::string& path);
+  /// Takes over the files of another table, which are numbered on from `count()`.
+  void append(FileTable& other);
 
   const std::shared_ptr<const Store>& store() const { return store_; }
   std::int64_t count() const { return std::ssize(entries_); }
@@ -33,14 +37,15 @@ class FileTable final : public FileSet {
 
   std::shared_ptr<const File> open(std::int64_t file) const override;
   void check_unchanged(std::int64_t file, const File& opened) const override;
-  /// That of the first file.
-  StoreCost cost() const override { return cost_; }
+  StoreCost cost() const override { return cost_.value_or(StoreCost()); }
 
   /// A batch of one range.
   void read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const;
 
   /// Changes when any of the files does.
   std::string version() const;
+
+  std::int64_t held_bytes() const;
 
  private:
   struct Entry {
@@ -51,7 +56,7 @@ class FileTable final : public FileSet {
 
   std::shared_ptr<const Store> store_;
   std::vector<Entry> entries_;
-  StoreCost cost_;
+  std::optional<StoreCost> cost_;
 };
 
 }  // namespace restride

@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/literal.h"
+#include "base/parallel.h"
 
 namespace restride {
 namespace {
@@ -34,26 +35,58 @@ void sort_naturally(std::vector<std::string>& paths) {
   if (!std::ranges::is_sorted(paths, natural_less)) std::ranges::sort(paths, natural_less);
 }
 
+/// Asked for together. A path that cannot be examined throws only when its turn comes.
+class PathKinds {
+ public:
+  PathKinds(const Store& files, std::span<const std::string> paths)
+      : files_(files), paths_(paths), statuses_(files.statuses(paths)) {}
+
+  PathKind operator[](std::size_t index) const {
+    const std::optional<FileStatus>& known = statuses_[index];
+    return known ? known->kind : files_.status(paths_[index]).kind;
+  }
+
+ private:
+  const Store& files_;
+  std::span<const std::string> paths_;
+  std::vector<std::optional<FileStatus>> statuses_;
+};
+
+void keep_kinds(const Store& files, std::vector<std::string>& paths, bool (*is_kept)(PathKind)) {
+  const PathKinds kinds(files, paths);
+  std::size_t kept = 0;
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    if (is_kept(kinds[index])) paths[kept++].swap(paths[index]);
+  }
+  paths.resize(kept);
+}
+
+std::vector<std::string> match_in_folder(const Store& files, const std::string& folder,
+                                         const std::string& component) {
+  // A name such as "scan [2]" stands for itself where it exists.
+  const std::string literal = inside(folder, component);
+  if (files.status(literal).kind != PathKind::kMissing) return {literal};
+  const std::string listed = folder.empty() ? "." : folder;
+  if (!has_wildcard(component) || files.status(listed).kind != PathKind::kFolder) return {};
+  std::vector<std::string> matches;
+  for (const std::string& name : files.list(listed)) {
+    if (::fnmatch(component.c_str(), name.c_str(), FNM_PERIOD) == 0) {
+      matches.push_back(inside(folder, name));
+    }
+  }
+  return matches;
+}
+
 /// The paths one level below `folders` that match one component of a glob.
 std::vector<std::string> match_component(const Store& files,
                                          const std::vector<std::string>& folders,
                                          const std::string& component) {
+  std::vector<std::vector<std::string>> found(folders.size());
+  overlap_if_slow(folders.size(), files.concurrency(), kPathPatience, [&](std::size_t index) {
+    found[index] = match_in_folder(files, folders[index], component);
+  });
   std::vector<std::string> matches;
-  for (const std::string& folder : folders) {
-    // A name such as "scan [2]" stands for itself where it exists.
-    std::string literal = inside(folder, component);
-    if (files.status(literal).kind != PathKind::kMissing) {
-      matches.push_back(std::move(literal));
-      continue;
-    }
-    const std::string listed = folder.empty() ? "." : folder;
-    if (!has_wildcard(component) || files.status(listed).kind != PathKind::kFolder) continue;
-    for (const std::string& name : files.list(listed)) {
-      if (::fnmatch(component.c_str(), name.c_str(), FNM_PERIOD) == 0) {
-        matches.push_back(inside(folder, name));
-      }
-    }
-  }
+  for (std::vector<std::string>& part : found) std::ranges::move(part, std::back_inserter(matches));
   return matches;
 }
 
@@ -66,8 +99,7 @@ std::vector<std::string> match_glob(const Store& files, std::string_view pattern
     if (!component.empty()) matches = match_component(files, matches, component);
   }
   if (pattern.ends_with('/')) {
-    std::erase_if(matches,
-                  [&](const auto& path) { return files.status(path).kind != PathKind::kFolder; });
+    keep_kinds(files, matches, [](PathKind kind) { return kind == PathKind::kFolder; });
   }
   sort_naturally(matches);
   return matches;
@@ -127,10 +159,9 @@ std::vector<std::string> match_input(const Store& files, const std::string& inpu
 std::vector<std::string> tiffs_in(const Store& files, const std::string& folder) {
   std::vector<std::string> paths;
   for (const std::string& name : files.list(folder)) {
-    if (!is_tiff_name(name)) continue;
-    std::string path = inside(folder, name);
-    if (files.status(path).kind != PathKind::kFolder) paths.push_back(std::move(path));
+    if (is_tiff_name(name)) paths.push_back(inside(folder, name));
   }
+  keep_kinds(files, paths, [](PathKind kind) { return kind != PathKind::kFolder; });
   sort_naturally(paths);
   return paths;
 }
@@ -139,8 +170,10 @@ ExpandedInputs expand_inputs(const Store& files, const std::vector<std::string>&
                              bool keep_order) {
   if (inputs.empty()) fail(ErrorCode::kInvalidRequest, "no input was given");
   ExpandedInputs expanded;
-  for (const std::string& input : inputs) {
-    if (files.status(input).kind == PathKind::kFile) {
+  const PathKinds input_kinds(files, inputs);
+  for (std::size_t number = 0; number < inputs.size(); ++number) {
+    const std::string& input = inputs[number];
+    if (input_kinds[number] == PathKind::kFile) {
       expanded.files.push_back(input);
       continue;
     }
@@ -149,8 +182,10 @@ ExpandedInputs expand_inputs(const Store& files, const std::vector<std::string>&
     if (std::ranges::any_of(matches, is_tiff_name)) {
       std::erase_if(matches, [](const std::string& path) { return !is_tiff_name(path); });
     }
-    for (std::string& path : matches) {
-      if (files.status(path).kind != PathKind::kFolder) {
+    const PathKinds kinds(files, matches);
+    for (std::size_t match = 0; match < matches.size(); ++match) {
+      std::string& path = matches[match];
+      if (kinds[match] != PathKind::kFolder) {
         expanded.files.push_back(std::move(path));
         continue;
       }

@@ -7,13 +7,16 @@
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/parallel.h"
 
 namespace restride {
 namespace {
 
 class LocalFile final : public File {
  public:
-  explicit LocalFile(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+  LocalFile(Descriptor descriptor, const FileStatus& opened)
+      : descriptor_(std::move(descriptor)), opened_(opened) {}
+  FileStatus known_status() const override { return opened_; }
   FileStatus status() const override { return status_of(descriptor_); }
   void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
     descriptor_.read_at(offset, bytes);
@@ -22,6 +25,7 @@ class LocalFile final : public File {
 
  private:
   Descriptor descriptor_;
+  FileStatus opened_;
 };
 
 class LocalStore final : public Store {
@@ -49,9 +53,23 @@ class LocalStore final : public Store {
     if (error) fail_errno("list", folder);
     return names;
   }
+
+  int concurrency() const override { return kMountedConcurrency; }
 };
 
 }  // namespace
+
+std::vector<std::optional<FileStatus>> Store::statuses(std::span<const std::string> paths) const {
+  std::vector<std::optional<FileStatus>> found(paths.size());
+  overlap_if_slow(paths.size(), concurrency(), kPathPatience, [&](std::size_t index) {
+    try {
+      found[index] = status(paths[index]);
+    } catch (const Error&) {
+      found[index] = std::nullopt;
+    }
+  });
+  return found;
+}
 
 std::shared_ptr<const Store> local_store() { return std::make_shared<LocalStore>(); }
 
@@ -72,10 +90,11 @@ FileStatus status_of(const Descriptor& descriptor) {
 }
 
 std::shared_ptr<const File> file_from(Descriptor descriptor) {
-  if (status_of(descriptor).kind != FileStatus::Kind::kFile) {
+  const FileStatus opened = status_of(descriptor);
+  if (opened.kind != FileStatus::Kind::kFile) {
     fail(ErrorCode::kBadData, "{} is not a regular file", descriptor.name());
   }
-  return std::make_shared<LocalFile>(std::move(descriptor));
+  return std::make_shared<LocalFile>(std::move(descriptor), opened);
 }
 
 }  // namespace restride

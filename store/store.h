@@ -2,9 +2,11 @@
 
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,10 +32,18 @@ class File {
   virtual ~File() = default;
   /// As it is now.
   virtual FileStatus status() const = 0;
+  /// As it was when opened or since, for a file that knows that without asking.
+  virtual FileStatus known_status() const { return status(); }
   /// Fills `bytes`, or throws kBadData saying that the file is truncated.
   virtual void read_at(std::int64_t offset, std::span<std::byte> bytes) const = 0;
   virtual StoreCost cost() const { return {}; }
 };
+
+/// A step on one path that takes longer has waited for the store.
+inline constexpr std::chrono::microseconds kPathPatience(300);
+
+/// The `concurrency` of a mounted file system. Each call holds a descriptor or a few.
+inline constexpr int kMountedConcurrency = 64;
 
 /// The paths that a reader may see: this machine's, a daemon's roots, or one upload. Readers reach
 /// files only through it, names found in metadata included. Thread-safe.
@@ -45,6 +55,12 @@ class Store {
   virtual std::shared_ptr<const File> open(const std::string& path) const = 0;
   /// The names in a folder, in any order, without "." and "..".
   virtual std::vector<std::string> list(const std::string& folder) const = 0;
+
+  /// On how many paths it is worth working at once, when that has to wait.
+  virtual int concurrency() const { return 1; }
+  /// The status of each path, or nothing where `status` throws. A store whose listings carry
+  /// statuses can answer from those.
+  virtual std::vector<std::optional<FileStatus>> statuses(std::span<const std::string> paths) const;
 };
 
 std::shared_ptr<const Store> local_store();

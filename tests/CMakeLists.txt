@@ -10,6 +10,12 @@ function(restride_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()
 
+# For LD_PRELOAD.
+add_library(slow_calls MODULE support/slow_calls.cpp)
+restride_configure(slow_calls)
+set_target_properties(slow_calls PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_subdirectory(store)
 add_subdirectory(engine)
 add_subdirectory(kernels)
 add_subdirectory(device)

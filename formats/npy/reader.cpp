@@ -5,10 +5,11 @@
 #include "base/box.h"
 #include "base/dtype.h"
 #include "base/fail.h"
+#include "base/heap_bytes.h"
 #include "base/literal.h"
 #include "base/text.h"
 #include "formats/array_source.h"
-#include "formats/opening.h"
+#include "formats/read_ahead.h"
 
 namespace restride {
 namespace {
@@ -139,12 +140,10 @@ Dataset open_npy_files(Opening& opening) {
   if (opening.options.join != 0) {
     fail(ErrorCode::kInvalidRequest, "--join needs labelled axes, which .npy files do not have");
   }
-  std::vector<NpyArray> arrays;
-  arrays.reserve(opening.inputs.files.size());
-  for (std::size_t index = 0; index < opening.inputs.files.size(); ++index) {
-    arrays.push_back(read_npy(opening, opening.open(index)));
-  }
-  Dataset dataset{.info = {.dialect = "npy"}};
+  std::vector<NpyArray> arrays = read_each_input(opening, read_npy);
+  for (std::int64_t file = 0; file < std::ssize(arrays); ++file) arrays[file].run.file = file;
+  Dataset dataset{.info = {.dialect = "npy"},
+                  .index_bytes = allocated_bytes(arrays.size() * sizeof(RowRun))};
   const bool stacked = arrays.size() > 1 && arrays[0].info.shape.size() < kMaxRank &&
                        std::ranges::all_of(arrays, [&](const NpyArray& array) {
                          return array.stacks_with(arrays[0]);

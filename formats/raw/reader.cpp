@@ -5,9 +5,10 @@
 
 #include "base/box.h"
 #include "base/fail.h"
+#include "base/heap_bytes.h"
 #include "base/text.h"
 #include "formats/array_source.h"
-#include "formats/opening.h"
+#include "formats/read_ahead.h"
 
 namespace restride {
 namespace {
@@ -87,13 +88,14 @@ Dataset open_raw_files(Opening& opening, const RawLayout& layout, bool any_lengt
   }
   const RawGeometry geometry = measure(layout);
   std::vector<RowRun> runs;
-  for (std::size_t index = 0; index < opening.inputs.files.size(); ++index) {
-    const std::int64_t file = opening.open(index);
-    runs.push_back({file, layout.offset, count_rows(opening, file, layout, geometry, any_length),
-                    geometry.pitch});
+  for (const std::int64_t rows : read_each_input(opening, [&](Opening&part, std::int64_t file) {
+         return count_rows(part, file, layout, geometry, any_length);
+       })) {
+    runs.push_back({std::ssize(runs), layout.offset, rows, geometry.pitch});
   }
   const SeriesInfo info = describe_array(layout.dtype, joined_shape(layout, geometry, runs));
   return {.info = {.dialect = "raw", .series = {info}},
+          .index_bytes = heap_bytes(runs),
           .series = {make_array_source(opening.files, info, {}, std::move(runs))}};
 }
 

@@ -3,13 +3,10 @@
 #include <limits>
 
 #include "base/fail.h"
+#include "base/heap_bytes.h"
 
 namespace restride::tiff {
 namespace {
-
-/// Longer tables stay in their files once this many chunks are held, since a terabyte in small
-/// strips has gigabytes of them.
-constexpr std::size_t kMostHeldChunks = 1 << 20;
 
 bool is_contiguous(const PageFormat& format, const std::vector<Chunk>& chunks) {
   if (format.compressed() || format.tiled) return false;
@@ -40,11 +37,26 @@ void PageIndex::get_chunks(PageId id, std::int64_t first, std::int64_t count,
   for (Chunk& chunk : chunks) chunk.byte_count = std::min(chunk.byte_count, largest_chunk(id));
 }
 
+std::int64_t PageIndex::held_bytes() const {
+  // A map's node has three links and a colour.
+  constexpr std::size_t kFormatNodeBytes = sizeof(decltype(format_numbers_)::value_type) + 32;
+  return allocated_bytes(sizeof *this) + std::ssize(formats_) * allocated_bytes(kFormatNodeBytes) +
+         heap_bytes(formats_) + heap_bytes(pages_) + heap_bytes(chunks_);
+}
+
+std::size_t PageIndex::room_for_chunks() const {
+  return most_held_chunks_ - std::min(most_held_chunks_, chunks_.size());
+}
+
+std::int64_t PageIndex::room_for_pages() const {
+  return std::min<std::int64_t>(limits_.max_pages, std::numeric_limits<PageId>::max()) -
+         std::ssize(pages_);
+}
+
 void PageIndex::check_room(std::int64_t pages, std::int64_t file) const {
-  const auto most = std::min<std::int64_t>(limits_.max_pages, std::numeric_limits<PageId>::max());
-  if (std::ssize(pages_) + pages <= most) return;
+  if (pages <= room_for_pages()) return;
   fail(ErrorCode::kLimitExceeded, "{} takes the stack past the limit of {} pages",
-       files_->path(file), most);
+       files_->path(file), page_count() + room_for_pages());
 }
 
 PageId PageIndex::add(const Page& page) {
@@ -65,8 +77,7 @@ PageId PageIndex::add(Page page, const PageFormat& format, const std::vector<Chu
   if (is_contiguous(format, chunks)) {
     page.table = Page::Table::kContiguous;
     page.data = chunks[0].offset;
-  } else if (differs_from_file || chunks.size() == 1 ||
-             chunks_.size() + chunks.size() <= kMostHeldChunks) {
+  } else if (differs_from_file || chunks.size() == 1 || chunks.size() <= room_for_chunks()) {
     page.table = Page::Table::kHeld;
     page.data = std::ssize(chunks_);
     chunks_.insert(chunks_.end(), chunks.begin(), chunks.end());
@@ -74,6 +85,23 @@ PageId PageIndex::add(Page page, const PageFormat& format, const std::vector<Chu
     page.table = Page::Table::kInFile;
   }
   return add(page);
+}
+
+void PageIndex::append(const PageIndex& other, std::int64_t first_file) {
+  std::vector<std::uint32_t> numbers;
+  for (const KnownFormat& theirs : other.formats_) {
+    numbers.push_back(intern(*theirs.format));
+    KnownFormat& known = formats_[numbers.back()];
+    known.largest_chunk = std::max(known.largest_chunk, theirs.largest_chunk);
+    known.sparse |= theirs.sparse;
+  }
+  for (Page page : other.pages_) {
+    page.file += static_cast<std::uint32_t>(first_file);
+    page.format = numbers[page.format];
+    if (page.table == Page::Table::kHeld) page.data += std::ssize(chunks_);
+    pages_.push_back(page);
+  }
+  chunks_.insert(chunks_.end(), other.chunks_.begin(), other.chunks_.end());
 }
 
 std::uint32_t PageIndex::intern(const PageFormat& format) {

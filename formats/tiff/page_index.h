@@ -35,8 +35,15 @@ struct Page {
 /// The pages of all the files of one input. Const calls are thread-safe.
 class PageIndex {
  public:
-  PageIndex(std::shared_ptr<const FileTable> files, const InputLimits& limits)
-      : files_(std::move(files)), limits_(limits) {}
+  /// Longer tables stay in their files once this many chunks are held, since a terabyte in small
+  /// strips has gigabytes of them.
+  static constexpr std::size_t kMostHeldChunks = 1 << 20;
+
+  PageIndex(std::shared_ptr<const FileTable> files, const InputLimits& limits,
+            std::size_t most_held_chunks = kMostHeldChunks)
+      : files_(std::move(files)), limits_(limits), most_held_chunks_(most_held_chunks) {}
+  PageIndex(const PageIndex&) = delete;
+  PageIndex& operator=(const PageIndex&) = delete;
 
   const FileTable& files() const { return *files_; }
   PageId page_count() const { return static_cast<PageId>(pages_.size()); }
@@ -51,6 +58,9 @@ class PageIndex {
   void get_chunks(PageId id, std::int64_t first, std::int64_t count,
                   std::vector<Chunk>& chunks) const;
 
+  std::int64_t held_bytes() const;
+  std::size_t room_for_chunks() const;
+  std::int64_t room_for_pages() const;
   /// Throws kLimitExceeded unless there is room for this many more pages.
   void check_room(std::int64_t pages, std::int64_t file) const;
 
@@ -58,6 +68,11 @@ class PageIndex {
   /// Adds a page with a settled table. One that `differs_from_file` cannot be read again.
   PageId add(Page page, const PageFormat& format, const std::vector<Chunk>& chunks,
              bool differs_from_file);
+  /// Adds the pages of another index, which there must be room for. Its files are numbered on from
+  /// `first_file`.
+  void append(const PageIndex& other, std::int64_t first_file);
+  /// Frees the room that tables grew into, once all pages are in.
+  void finish() { chunks_.shrink_to_fit(); }
 
  private:
   struct KnownFormat {
@@ -70,6 +85,7 @@ class PageIndex {
 
   std::shared_ptr<const FileTable> files_;
   InputLimits limits_;
+  std::size_t most_held_chunks_;
   std::map<PageFormat, std::uint32_t> format_numbers_;
   std::vector<KnownFormat> formats_;
   std::vector<Page> pages_;

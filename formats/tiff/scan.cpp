@@ -166,6 +166,20 @@ void Context::tolerate(const Error& error) {
   if (salvaged.empty()) salvaged = error.what();
 }
 
+ContextPart::ContextPart(const Context& whole, std::int64_t parts)
+    : opening_(whole.opening.make_part(parts)),
+      index_(opening_.files, opening_.limits, whole.index.room_for_chunks() / parts),
+      context_{opening_, index_} {}
+
+std::optional<PageId> ContextPart::append_to(Context& whole) {
+  if (index_.page_count() > whole.index.room_for_pages()) return std::nullopt;
+  const PageId first = whole.index.page_count();
+  whole.index.append(index_, whole.opening.files->count());
+  whole.opening.append(opening_);
+  if (whole.salvaged.empty()) whole.salvaged = context_.salvaged;
+  return first;
+}
+
 std::optional<ScannedFile> scan_file(Context& context, std::int64_t file) {
   try {
     ScannedFile scanned{.file = file,

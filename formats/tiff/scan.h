@@ -21,6 +21,23 @@ struct Context {
   void tolerate(const Error& error);
 };
 
+/// A context of its own, for another thread to read some of the files in.
+class ContextPart {
+ public:
+  ContextPart(const Context& whole, std::int64_t parts);
+
+  Context& context() { return context_; }
+
+  /// Adds what was read to the whole, and returns the id there of its first page. Nothing, and no
+  /// change, if the pages do not fit.
+  std::optional<PageId> append_to(Context& whole);
+
+ private:
+  Opening opening_;
+  PageIndex index_;
+  Context context_;
+};
+
 /// One file whose pages are in the index.
 struct ScannedFile {
   std::int64_t file = 0;

@@ -132,7 +132,7 @@ Handlers::Handlers(const Settings& settings, EngineOptions engine)
       engine_(std::move(engine)),
       backend_note_("converting on the CPU"),
       admission_(settings.limits.running_requests),
-      indexes_(roots_) {
+      indexes_(roots_, settings.index_cache_bytes) {
   prepared_scratch_folder(engine_.options().spill_folder);
   try {
     if (settings.backend != BackendChoice::kCpu) gpu_ = engine_.gpu();
@@ -168,22 +168,24 @@ void Handlers::get_server_info(Call& call) {
 
 void Handlers::list_folder(Call& call) {
   // With names of 255 bytes, each escaped to 3, a page is under 1 MiB.
-  constexpr int kEntriesPerPage = 1000;
+  constexpr std::size_t kEntriesPerPage = 1000;
   const auto request = read_request<v1::ListFolderRequest>(call);
   const std::string path = call.record.input = from_wire_text(request.path());
   const FileStatus status = roots_->status(path);
   v1::ListFolderResponse page;
   fill_entry(path, status, *page.mutable_self());
   if (status.kind == FileStatus::Kind::kFolder && !request.self_only()) {
-    for (const std::string& name : roots_->list(path)) {
-      if (page.entries_size() == kEntriesPerPage) call.write(frame_of(std::exchange(page, {})));
-      FileStatus entry{FileStatus::Kind::kOther};
-      try {
-        entry = roots_->status(fmt::format("{}/{}", path, name));
-      } catch (const Error&) {
+    const std::vector<std::string> names = roots_->list(path);
+    for (std::size_t first = 0; first < names.size(); first += kEntriesPerPage) {
+      if (first > 0) call.write(frame_of(std::exchange(page, {})));
+      std::vector<std::string> paths(std::min(kEntriesPerPage, names.size() - first));
+      for (std::size_t at = 0; at < paths.size(); ++at) paths[at] = path + '/' + names[first + at];
+      const auto statuses = roots_->statuses(paths);
+      for (std::size_t at = 0; at < paths.size(); ++at) {
         // A link that leaves the roots is listed, and refused only when it is opened.
+        const FileStatus entry = statuses[at].value_or(FileStatus{FileStatus::Kind::kOther});
+        fill_entry(names[first + at], entry, *page.add_entries());
       }
-      fill_entry(name, entry, *page.add_entries());
     }
   }
   call.write(frame_of(page));
@@ -344,6 +346,7 @@ bool Handlers::is_contended() const {
 
 Load Handlers::load() const {
   return {.engine = engine_.stats(),
+          .indexes = indexes_.stats(),
           .memory_budget = engine_.options().memory_bytes,
           .handoff_bytes = handoff_.bytes_held(),
           .spool_bytes = spool_.bytes_in_use,

@@ -1,53 +1,52 @@
 #include "server/inputs/index_cache.h"
 
 #include <algorithm>
-#include <atomic>
+#include <chrono>
 
+#include "base/heap_bytes.h"
 #include "server/inputs/watched_files.h"
 
 namespace restride {
 namespace {
 
-constexpr std::size_t kMaxIndexes = 256;
-constexpr std::int64_t kMaxIndexBytes = std::int64_t{48} << 20;
 constexpr std::chrono::minutes kMaxIndexIdle(5);
 /// Examining this many paths costs less than a small read.
 constexpr std::size_t kFewPaths = 16;
 
-std::int64_t estimated_bytes(const Dataset& dataset, std::size_t paths) {
-  constexpr double kBytesPerPath = 600;
-  constexpr double kBytesPerFrame = 100;
-  double bytes = kBytesPerPath * static_cast<double>(paths);
-  for (const SeriesInfo& series : dataset.info.series) {
-    double frames = 1;
-    for (std::size_t axis = 0; axis < series.shape.size() && series.axes[axis] != 'Y'; ++axis) {
-      frames *= static_cast<double>(series.shape[axis]);
-    }
-    bytes += kBytesPerPath + kBytesPerFrame * frames;
-  }
-  return static_cast<std::int64_t>(std::min(bytes, static_cast<double>(kMaxIndexBytes) / 2));
-}
+/// A slot with no index, and its nodes in the list and the map.
+std::int64_t empty_slot_bytes(const std::string& key) { return 256 + heap_bytes(key); }
 
 }  // namespace
 
 struct IndexCache::Slot {
   std::string key;
-  /// Guarded by the cache's mutex.
+  /// These three are guarded by the cache's mutex.
   std::chrono::steady_clock::time_point last_used;
-  std::atomic<std::int64_t> bytes = 0;
+  std::int64_t bytes = 0;
+  bool is_dropped = false;
   /// Guards the rest. It is held while opening, so that parallel calls share one index.
   std::mutex mutex;
   std::shared_ptr<WatchedFiles> watch;
   std::shared_ptr<const Dataset> dataset;
 };
 
+void IndexCache::resize(Slot& slot, std::int64_t bytes) {
+  if (slot.is_dropped) return;
+  const std::int64_t most = std::max<std::int64_t>(capacity_bytes_ / 2, 1);
+  charged_bytes_ += std::min(bytes, most) - std::min(slot.bytes, most);
+  held_bytes_ += bytes - slot.bytes;
+  slot.bytes = bytes;
+}
+
 std::shared_ptr<IndexCache::Slot> IndexCache::slot_for(const std::string& key) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find(slots_, key, &Slot::key);
-  if (found == slots_.end()) {
-    slots_.emplace_front(std::make_shared<Slot>())->key = key;
+  if (const auto found = slots_by_key_.find(key); found != slots_by_key_.end()) {
+    slots_.splice(slots_.begin(), slots_, found->second);
   } else {
-    slots_.splice(slots_.begin(), slots_, found);
+    Slot& slot = *slots_.emplace_front(std::make_shared<Slot>());
+    slot.key = key;
+    slots_by_key_.emplace(slot.key, slots_.begin());
+    resize(slot, empty_slot_bytes(slot.key));
   }
   slots_.front()->last_used = std::chrono::steady_clock::now();
   return slots_.front();
@@ -61,18 +60,29 @@ std::shared_ptr<const Dataset> IndexCache::find_or_open(const std::string& key, 
     const std::shared_ptr<WatchedFiles> watch = slot->watch;
     lock.unlock();
     watch->distrust_open_files();
-    if (check == Check::kFilesRead && watch->path_count() > kFewPaths) return dataset;
-    if (watch->is_unchanged()) return dataset;
+    if ((check == Check::kFilesRead && watch->path_count() > kFewPaths) || watch->is_unchanged()) {
+      ++hits_;
+      return dataset;
+    }
     lock.lock();
-    if (slot->dataset == dataset) slot->dataset = nullptr;
+    if (slot->dataset == dataset) {
+      slot->dataset = nullptr;
+      slot->watch = nullptr;
+      const std::lock_guard cache_lock(mutex_);
+      resize(*slot, empty_slot_bytes(slot->key));
+    }
   }
+  ++misses_;
   const auto watch = std::make_shared<WatchedFiles>(files_);
   std::shared_ptr<const Dataset> dataset = open(watch);
   watch->freeze();
   if (!watch->is_unsettled()) {
     slot->watch = watch;
     slot->dataset = dataset;
-    slot->bytes = estimated_bytes(*dataset, watch->path_count());
+    const std::int64_t bytes =
+        empty_slot_bytes(slot->key) + dataset->index_bytes + watch->held_bytes();
+    const std::lock_guard cache_lock(mutex_);
+    resize(*slot, bytes);
   }
   lock.unlock();
   trim();
@@ -81,16 +91,17 @@ std::shared_ptr<const Dataset> IndexCache::find_or_open(const std::string& key, 
 
 void IndexCache::trim() {
   // Declared first, so that freeing a large index holds nobody up.
-  std::list<std::shared_ptr<Slot>> dropped;
+  Slots dropped;
   const std::lock_guard lock(mutex_);
   const auto oldest = std::chrono::steady_clock::now() - kMaxIndexIdle;
-  std::int64_t bytes = 0;
-  std::size_t count = 0;
-  const auto first_dropped = std::ranges::find_if(slots_, [&](const auto& slot) {
-    bytes += std::max(slot->bytes.load(), std::ssize(slot->key));
-    return ++count > kMaxIndexes || bytes > kMaxIndexBytes || slot->last_used < oldest;
-  });
-  dropped.splice(dropped.end(), slots_, first_dropped, slots_.end());
+  while (!slots_.empty() &&
+         (charged_bytes_ > capacity_bytes_ || slots_.back()->last_used < oldest)) {
+    Slot& slot = *slots_.back();
+    resize(slot, 0);
+    slot.is_dropped = true;
+    slots_by_key_.erase(slot.key);
+    dropped.splice(dropped.end(), slots_, std::prev(slots_.end()));
+  }
 }
 
 }  // namespace restride

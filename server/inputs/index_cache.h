@@ -1,12 +1,14 @@
 #pragma once
 
-#include <chrono>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 
 #include "array/source.h"
 #include "store/store.h"
@@ -26,7 +28,15 @@ class IndexCache {
     kFilesRead,
   };
 
-  explicit IndexCache(std::shared_ptr<const Store> files) : files_(std::move(files)) {}
+  struct Stats {
+    std::int64_t held_bytes = 0;
+    std::int64_t hits = 0;
+    std::int64_t misses = 0;
+  };
+
+  /// An index counts as at most half of `capacity_bytes`, so that two of any size are kept.
+  IndexCache(std::shared_ptr<const Store> files, std::int64_t capacity_bytes)
+      : files_(std::move(files)), capacity_bytes_(capacity_bytes) {}
 
   /// `key` stands for everything but the files that `open`'s result depends on.
   std::shared_ptr<const Dataset> find_or_open(const std::string& key, Check check,
@@ -35,14 +45,27 @@ class IndexCache {
   /// Drops what has been idle for long or exceeds the cache's size, and closes its files.
   void trim();
 
+  Stats stats() const { return {held_bytes_, hits_, misses_}; }
+
  private:
   struct Slot;
+  using Slots = std::list<std::shared_ptr<Slot>>;
+
   std::shared_ptr<Slot> slot_for(const std::string& key);
+  /// Needs the mutex.
+  void resize(Slot& slot, std::int64_t bytes);
 
   std::shared_ptr<const Store> files_;
+  const std::int64_t capacity_bytes_;
   std::mutex mutex_;
   /// The most recently used comes first.
-  std::list<std::shared_ptr<Slot>> slots_;
+  Slots slots_;
+  std::unordered_map<std::string_view, Slots::iterator> slots_by_key_;
+  /// What counts against the capacity.
+  std::int64_t charged_bytes_ = 0;
+  std::atomic<std::int64_t> held_bytes_ = 0;
+  std::atomic<std::int64_t> hits_ = 0;
+  std::atomic<std::int64_t> misses_ = 0;
 };
 
 }  // namespace restride

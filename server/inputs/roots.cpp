@@ -123,12 +123,19 @@ class Walk {
       enter_if_root();
       return 0;
     }
+    if (!ahead_.empty()) {
+      // It fails for a link too, which is then examined.
+      const int error = descend(name);
+      if (error != ENOTDIR && error != ELOOP) return error;
+    }
     if (::fstatat(folder(), name.c_str(), &facts_, AT_SYMLINK_NOFOLLOW) != 0) return errno;
     if (S_ISLNK(facts_.st_mode)) return follow_link(name);
-    if (ahead_.empty()) {
-      leaf_ = name;
-      return 0;
-    }
+    if (!ahead_.empty()) return ENOTDIR;
+    leaf_ = name;
+    return 0;
+  }
+
+  int descend(const std::string& name) {
     const int next =
         ::openat(folder(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (next < 0) return errno;
@@ -202,6 +209,8 @@ class RootedStore final : public Store {
       if (name != "." && name != "..") names.emplace_back(name);
     }
   }
+
+  int concurrency() const override { return kMountedConcurrency; }
 
  private:
   std::vector<Root> roots_;

@@ -1,9 +1,9 @@
 #include "server/inputs/watched_files.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "base/fail.h"
+#include "base/heap_bytes.h"
 
 namespace restride {
 namespace {
@@ -30,12 +30,13 @@ class WatchedFiles::WatchedFile final : public File {
         checked_round_(watch_->round_.load()),
         path_(path),
         file_(watch_->files_->open(path)) {
-    const FileStatus now = file_->status();
+    const FileStatus now = file_->known_status();
     first_seen_ = watch_->remember(path, now);
     if (watch_->frozen_) require_unchanged(path_, first_seen_, now);
   }
 
   FileStatus status() const override { return file_->status(); }
+  FileStatus known_status() const override { return file_->known_status(); }
   StoreCost cost() const override { return file_->cost(); }
 
   void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
@@ -65,19 +66,42 @@ FileStatus WatchedFiles::remember(const std::string& path, const FileStatus& sta
   return seen_.try_emplace(path, status).first->second;
 }
 
+std::int64_t WatchedFiles::held_bytes() const {
+  // A node has a link and a hash besides.
+  constexpr std::size_t kNodeBytes = sizeof(decltype(seen_)::value_type) + 16;
+  std::int64_t bytes = allocated_bytes(sizeof *this) + allocated_bytes(8 * seen_.bucket_count());
+  for (const auto& [path, status] : seen_) bytes += allocated_bytes(kNodeBytes) + heap_bytes(path);
+  return bytes;
+}
+
 bool WatchedFiles::is_unchanged() const {
-  try {
-    return std::ranges::all_of(
-        seen_, [&](const auto& entry) { return files_->status(entry.first) == entry.second; });
-  } catch (const Error&) {
-    return false;
+  // In batches, so that a long sequence is not copied whole and a change ends the search.
+  constexpr std::size_t kBatchPaths = 4096;
+  for (auto entry = seen_.begin(); entry != seen_.end();) {
+    std::vector<std::string> paths;
+    std::vector<std::optional<FileStatus>> expected;
+    for (; entry != seen_.end() && paths.size() < kBatchPaths; ++entry) {
+      paths.push_back(entry->first);
+      expected.emplace_back(entry->second);
+    }
+    if (files_->statuses(paths) != expected) return false;
   }
+  return true;
 }
 
 FileStatus WatchedFiles::status(const std::string& path) const {
   const FileStatus now = files_->status(path);
   remember(path, now);
   return now;
+}
+
+std::vector<std::optional<FileStatus>> WatchedFiles::statuses(
+    std::span<const std::string> paths) const {
+  std::vector<std::optional<FileStatus>> found = files_->statuses(paths);
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    if (const std::optional<FileStatus>& now = found[at]) remember(paths[at], *now);
+  }
+  return found;
 }
 
 std::shared_ptr<const File> WatchedFiles::open(const std::string& path) const {

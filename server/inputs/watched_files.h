@@ -20,6 +20,7 @@ class WatchedFiles final : public Store, public std::enable_shared_from_this<Wat
   /// Ends the remembering, once the input is open.
   void freeze() { frozen_ = true; }
   std::size_t path_count() const { return seen_.size(); }
+  std::int64_t held_bytes() const;
   /// Whether a path was written so lately that another write could leave its time stamp as it is.
   bool is_unsettled() const { return unsettled_; }
 
@@ -31,6 +32,9 @@ class WatchedFiles final : public Store, public std::enable_shared_from_this<Wat
   FileStatus status(const std::string& path) const override;
   std::shared_ptr<const File> open(const std::string& path) const override;
   std::vector<std::string> list(const std::string& folder) const override;
+  int concurrency() const override { return files_->concurrency(); }
+  std::vector<std::optional<FileStatus>> statuses(
+      std::span<const std::string> paths) const override;
 
  private:
   class WatchedFile;

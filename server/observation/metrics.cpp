@@ -33,18 +33,23 @@ class LoadCollector final : public prometheus::Collectable {
     gauge("restride_handoff_bytes", "Memory lent to clients or kept for them.", load.handoff_bytes);
     gauge("restride_spool_bytes", "Disk space granted to uploads.", load.spool_bytes);
     gauge("restride_spill_bytes", "Disk space of second passes.", load.engine.spill_in_use);
+    gauge("restride_index_cache_bytes", "Memory of cached indexes.", load.indexes.held_bytes);
 
+    const auto sample = [&](const char* label, const char* name, double value) {
+      prometheus::ClientMetric& metric = families.back().metric.emplace_back();
+      metric.label = {{label, name}};
+      metric.counter.value = value;
+    };
     families.push_back({"restride_engine_seconds_total",
                         "Thread time in each of the engine's stages.",
                         prometheus::MetricType::Counter});
-    const auto stage = [&](const char* name, double seconds) {
-      prometheus::ClientMetric& metric = families.back().metric.emplace_back();
-      metric.label = {{"stage", name}};
-      metric.counter.value = seconds;
-    };
-    stage("read", load.engine.read_seconds);
-    stage("transform", load.engine.transform_seconds);
-    stage("write", load.engine.write_seconds);
+    sample("stage", "read", load.engine.read_seconds);
+    sample("stage", "transform", load.engine.transform_seconds);
+    sample("stage", "write", load.engine.write_seconds);
+    families.push_back({"restride_index_lookups_total", "Inputs sought in the index cache.",
+                        prometheus::MetricType::Counter});
+    sample("result", "hit", static_cast<double>(load.indexes.hits));
+    sample("result", "miss", static_cast<double>(load.indexes.misses));
     return families;
   }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/engine.h"
+#include "server/inputs/index_cache.h"
 
 namespace restride {
 
@@ -14,6 +15,7 @@ struct CallRecord;
 /// The daemon at one moment.
 struct Load {
   EngineStats engine;
+  IndexCache::Stats indexes;
   std::int64_t memory_budget = 0;
   std::int64_t handoff_bytes = 0;
   std::int64_t spool_bytes = 0;

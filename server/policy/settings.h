@@ -29,6 +29,7 @@ struct Settings {
   /// Empty for the system's temporary folder.
   std::string spool_folder;
   bool handoff = false;
+  std::int64_t index_cache_bytes = std::int64_t{256} << 20;
 
   std::string tls_cert_file;
   std::string tls_key_file;

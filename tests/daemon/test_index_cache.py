@@ -1,4 +1,7 @@
-"""A cached index never gives the pixels of files that have changed."""
+"""Indexes are cached within a size, and never give the pixels of files that have changed."""
+
+import os
+import shutil
 
 import numpy as np
 import pytest
@@ -63,3 +66,51 @@ def test_read_options_are_part_of_the_key(wire, scan):
     np.testing.assert_array_equal(wire.read("", inputs=inputs).array(), frames[1:3])
     kept = wire.read("", inputs=inputs, read={"keep_order": True})
     np.testing.assert_array_equal(kept.array(), frames[2:0:-1])
+
+
+def misses(daemon):
+    return daemon.metric('index_lookups_total{result="miss"}')
+
+
+def copies_of(path, count):
+    copies = [path.with_stem(f"copy{number}") for number in range(count)]
+    for copy in copies:
+        shutil.copy2(path, copy)
+    return copies
+
+
+def test_a_thousand_stacks_in_turn_are_indexed_once(start, save, tmp_path):
+    pixels = save("a.tif", (5, 8, 9))
+    stacks, daemon = copies_of(tmp_path / "a.tif", 1000), start("--quiet")
+    for index in (1, 3):
+        for stack in stacks:
+            reply = daemon.wire.read(stack, conversion=frame(index))
+            np.testing.assert_array_equal(reply.array(), pixels[index])
+        assert misses(daemon) == 1000
+    assert daemon.metric('index_lookups_total{result="hit"}') == 1000
+
+
+def test_strip_tables_count_and_the_least_recently_used_go(start, save, tmp_path):
+    save("a.tif", (8, 800, 4), compression="lzw", rowsperstrip=1)
+    table_bytes = 8 * 800 * 16
+    stacks, daemon = copies_of(tmp_path / "a.tif", 5), start("--index-cache", "450K")
+    for stack in [*stacks[:4], stacks[0], stacks[4]]:
+        daemon.wire.inspect(stack)
+    assert misses(daemon) == 5
+    assert 4 * table_bytes < daemon.metric("index_cache_bytes") <= 450 * 1024
+    for stack in [stacks[0], *stacks[2:]]:
+        daemon.wire.inspect(stack)
+    assert misses(daemon) == 5
+    daemon.wire.inspect(stacks[1])
+    assert misses(daemon) == 6
+
+
+@pytest.mark.parametrize(("size", "expected"), [("100", 2), ("0", 4)])
+def test_two_indexes_of_any_size_are_kept_unless_the_size_is_0(
+    start, save, tmp_path, size, expected
+):
+    save("a.tif")
+    daemon = start(env=os.environ | {"RESTRIDE_INDEX_CACHE": size})
+    for stack in copies_of(tmp_path / "a.tif", 2) * 2:
+        daemon.wire.inspect(stack)
+    assert misses(daemon) == expected

@@ -1,2 +1,5 @@
 restride_test(changed_file changed_file_test.cpp)
 target_link_libraries(changed_file_test PRIVATE restride_input)
+
+restride_test(indexing indexing_test.cpp)
+target_link_libraries(indexing_test PRIVATE restride_input)

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "formats/read_ahead.h"
 
 namespace restride::tiff {
 namespace {
@@ -15,6 +16,44 @@ struct PageRange {
   std::int64_t count = 0;
 };
 
+/// The pages of one of a set's files.
+struct Member {
+  PageRange range;
+  std::vector<PageId> frames;
+};
+
+Member member_of(const ScannedFile& file) {
+  return {{file.first_page, file.page_count}, file.frames};
+}
+
+Member scan_member(Context& context, const std::string& path) {
+  const auto file = scan_file(context, context.opening.files->add(path));
+  return file ? member_of(*file) : Member();
+}
+
+std::vector<Member> scan_members(Context& context, const std::vector<std::string>& paths) {
+  using Part = std::pair<std::unique_ptr<ContextPart>, Member>;
+  ReadAhead<Part> ahead(*context.opening.files->store(), paths.size(),
+                        [&](std::size_t index, std::int64_t parts) {
+                          auto part = std::make_unique<ContextPart>(context, parts);
+                          Member member = scan_member(part->context(), paths[index]);
+                          return Part(std::move(part), std::move(member));
+                        });
+  std::vector<Member> members;
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    std::optional<Part> part = ahead.take(index);
+    const std::optional<PageId> first = part ? part->first->append_to(context) : std::nullopt;
+    if (!part || !first) {
+      members.push_back(scan_member(context, paths[index]));
+      continue;
+    }
+    Member& member = members.emplace_back(std::move(part->second));
+    member.range.first += *first;
+    for (PageId& id : member.frames) id += *first;
+  }
+  return members;
+}
+
 class PlaneMapper {
  public:
   PlaneMapper(Context& context, const OmeSet& set, const ScannedFile* opened)
@@ -23,15 +62,14 @@ class PlaneMapper {
         first_page_(opened != nullptr ? opened->first_page : context.index.page_count()) {
     if (set.missing) context.tolerate(*set.missing);
     std::map<std::string_view, PageRange> scanned{{"", {}}};
-    if (opened != nullptr) scanned[opened->path()] = note(*opened);
+    if (opened != nullptr) scanned[opened->path()] = note(member_of(*opened));
+    std::vector<std::string> others;
     for (const std::string& path : set.paths) {
-      const auto [known, added] = scanned.try_emplace(path);
-      if (added) {
-        const auto file = scan_file(context, context.opening.files->add(path));
-        if (file) known->second = note(*file);
-      }
-      ranges_.push_back(known->second);
+      if (scanned.try_emplace(path).second) others.push_back(path);
     }
+    const std::vector<Member> members = scan_members(context, others);
+    for (std::size_t at = 0; at < others.size(); ++at) scanned.at(others[at]) = note(members[at]);
+    for (const std::string& path : set.paths) ranges_.push_back(scanned.at(path));
     // So that the version follows the metadata too.
     if (!scanned.contains(set.metadata_path)) context.opening.files->add(set.metadata_path);
     used_.resize(context.index.page_count() - first_page_);
@@ -55,9 +93,9 @@ class PlaneMapper {
   }
 
  private:
-  PageRange note(const ScannedFile& file) {
-    frames_.insert(frames_.end(), file.frames.begin(), file.frames.end());
-    return {file.first_page, file.page_count};
+  PageRange note(const Member& member) {
+    frames_.insert(frames_.end(), member.frames.begin(), member.frames.end());
+    return member.range;
   }
 
   /// The image's shape in pages: the samples of a pixel count as channels, but share a page.

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/literal.h"
+#include "base/parallel.h"
 #include "formats/opening.h"
 #include "formats/tiff/directory.h"
 
@@ -20,11 +21,24 @@ class Locator {
           const InputLimits& limits)
       : files_(files), holder_(holder), limits_(limits) {}
 
+  /// Examines the named files together, so that `locate` need not wait for each.
+  void look_ahead(const std::vector<OmeFileName>& files) {
+    std::vector<std::string> paths;
+    for (const OmeFileName& file : files) {
+      if (!file.name.empty()) paths.push_back(path_of(file));
+    }
+    const std::vector<std::optional<FileStatus>> statuses = files_->statuses(paths);
+    for (std::size_t at = 0; at < paths.size(); ++at) {
+      const std::optional<FileStatus>& status = statuses[at];
+      if (status && status->kind == FileStatus::Kind::kFile) regular_files_.insert(paths[at]);
+    }
+    learn_uuids({regular_files_.begin(), regular_files_.end()});
+  }
+
   /// Throws kNotFound. `shared_uuid` is that of writers who copy one document into every file.
   std::string locate(const OmeFileName& file, const std::string& shared_uuid) {
-    std::string named =
-        file.name.starts_with('/') ? file.name : std::string(folder_prefix(holder_)) + file.name;
-    const bool exists = !file.name.empty() && files_->status(named).kind == FileStatus::Kind::kFile;
+    std::string named = path_of(file);
+    const bool exists = !file.name.empty() && is_regular_file(named);
     const std::string uuid = exists ? uuid_of(named) : "";
     if (exists && (uuid.empty() || file.uuid.empty() || uuid == file.uuid)) return named;
     if (const std::string* renamed = find_by_uuid(file.uuid)) return *renamed;
@@ -35,10 +49,37 @@ class Locator {
   }
 
  private:
+  std::string path_of(const OmeFileName& file) const {
+    return file.name.starts_with('/') ? file.name : std::string(folder_prefix(holder_)) + file.name;
+  }
+
+  bool is_regular_file(const std::string& path) const {
+    return regular_files_.contains(path) || files_->status(path).kind == FileStatus::Kind::kFile;
+  }
+
+  std::string read_uuid(const std::string& path) const {
+    return ome_uuid(read_ome_text(files_, path, limits_, kOmeStartBytes));
+  }
+
+  /// A file that fails is left for `uuid_of`, which knows what its error means.
+  void learn_uuids(const std::vector<std::string>& paths) {
+    std::vector<std::optional<std::string>> found(paths.size());
+    overlap_if_slow(paths.size(), files_->concurrency(), kPathPatience, [&](std::size_t at) {
+      try {
+        if (!uuids_.contains(normal_path(paths[at]))) found[at] = read_uuid(paths[at]);
+      } catch (const Error&) {
+        found[at] = std::nullopt;
+      }
+    });
+    for (std::size_t at = 0; at < paths.size(); ++at) {
+      if (const auto& uuid = found[at]) uuids_.try_emplace(normal_path(paths[at]), *uuid);
+    }
+  }
+
   std::string uuid_of(const std::string& path) {
     const auto [known, added] = uuids_.try_emplace(normal_path(path));
     try {
-      if (added) known->second = ome_uuid(read_ome_text(files_, path, limits_, kOmeStartBytes));
+      if (added) known->second = read_uuid(path);
     } catch (const Error& error) {
       // Damage is reported when the file is indexed.
       if (error.code() != ErrorCode::kBadData) throw;
@@ -56,11 +97,15 @@ class Locator {
   /// The paths in the holder's folder by UUID, for those that only one file has.
   std::map<std::string, std::string> read_neighbours() {
     const std::string folder(folder_prefix(holder_));
-    std::map<std::string, std::string> paths;
+    std::vector<std::string> candidates;
     for (const std::string& name : files_->list(folder.empty() ? "." : folder)) {
-      if (!is_tiff_name(name) && !is_companion_name(name)) continue;
+      if (is_tiff_name(name) || is_companion_name(name)) candidates.push_back(folder + name);
+    }
+    learn_uuids(candidates);
+    std::map<std::string, std::string> paths;
+    for (const std::string& path : candidates) {
       try {
-        const auto [known, added] = paths.try_emplace(uuid_of(folder + name), folder + name);
+        const auto [known, added] = paths.try_emplace(uuid_of(path), path);
         if (!added) known->second.clear();
       } catch (const Error&) {
         continue;  // A neighbour that cannot be opened is not the file sought.
@@ -73,6 +118,7 @@ class Locator {
   const std::shared_ptr<const Store>& files_;
   const std::string& holder_;
   const InputLimits& limits_;
+  std::set<std::string> regular_files_;
   std::map<std::string, std::string> uuids_;
   std::optional<std::map<std::string, std::string>> neighbours_;
 };
@@ -110,7 +156,7 @@ bool is_companion_name(std::string_view path) {
 
 std::string read_ome_text(const std::shared_ptr<const Store>& files, const std::string& path,
                           const InputLimits& limits, std::int64_t most_bytes) {
-  FileTable table(files);
+  FileTable table(files, StoreCost());
   const std::int64_t file = table.add(path);
   if (is_companion_name(path)) {
     const std::int64_t size = std::min(table.size(file), most_bytes);
@@ -125,11 +171,15 @@ std::string read_ome_text(const std::shared_ptr<const Store>& files, const std::
   return reader.text(first, Tag::kDescription, most_bytes);
 }
 
+bool leads_set(const OmeDocument& own, std::string_view path) {
+  if (own.metadata_file && own.images.empty()) return false;
+  return own.files.size() <= 1 || base_name(own.files[0].name) == base_name(path);
+}
+
 std::optional<OmeSet> find_ome_set(const std::shared_ptr<const Store>& files,
-                                   const std::string& path, std::string xml,
+                                   const std::string& path, OmeDocument own,
                                    const InputLimits& limits) {
-  std::optional<OmeDocument> document = parse_ome_xml(std::move(xml));
-  if (!document) return std::nullopt;
+  std::optional<OmeDocument> document = std::move(own);
   const std::string own_uuid = document->uuid;
   OmeSet set{.metadata_path = path};
   if (document->metadata_file && document->images.empty()) {
@@ -145,6 +195,7 @@ std::optional<OmeSet> find_ome_set(const std::shared_ptr<const Store>& files,
 
   const std::optional<std::size_t> self = find_renamed_self(set, path, own_uuid);
   Locator locator(files, set.metadata_path, limits);
+  if (set.document.files.size() > 1) locator.look_ahead(set.document.files);
   for (const OmeFileName& file : set.document.files) {
     const bool is_self = self == set.paths.size();
     std::string& found = set.paths.emplace_back();

@@ -32,10 +32,13 @@ bool is_companion_name(std::string_view path);
 std::string read_ome_text(const std::shared_ptr<const Store>& files, const std::string& path,
                           const InputLimits& limits, std::int64_t most_bytes);
 
-/// Follows the XML of the file at `path` to its set, by name or else by UUID. Nothing if the XML is
-/// malformed or places no pixels.
+/// Whether the file at `path`, by its own document, is alone or the first of its set.
+bool leads_set(const OmeDocument& own, std::string_view path);
+
+/// Follows the document of the file at `path` to its set, by name or else by UUID. Nothing if it
+/// places no pixels.
 std::optional<OmeSet> find_ome_set(const std::shared_ptr<const Store>& files,
-                                   const std::string& path, std::string xml,
+                                   const std::string& path, OmeDocument own,
                                    const InputLimits& limits);
 
 }  // namespace restride::tiff

@@ -1,0 +1,198 @@
+#include "formats/tiff/sequence.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "formats/numbering.h"
+#include "formats/read_ahead.h"
+#include "formats/tiff/dialects/ome.h"
+
+namespace restride::tiff {
+namespace {
+
+/// What one input gives.
+struct InputStack {
+  FileStack stack;
+  /// The files of its set, if that has several.
+  std::vector<std::string> members;
+};
+
+/// Thrown at a part of a set that another input is to read.
+struct LeftToItsSet {};
+
+class InputReader {
+ public:
+  /// `taken` has the normal paths of the members of earlier sets.
+  InputReader(Context& context, const std::set<std::string>& taken, bool is_ahead)
+      : context_(context), opening_(context.opening), taken_(taken), is_ahead_(is_ahead) {}
+
+  InputStack read(const std::string& path, std::int64_t file) && {
+    FileStack stack = is_companion_name(path) ? read_companion(path) : read_tiff(file);
+    return {std::move(stack), std::move(members_)};
+  }
+
+ private:
+  FileStack read_companion(const std::string& path) {
+    const auto& files = opening_.files->store();
+    auto stack =
+        read_set(path, read_ome_text(files, path, opening_.limits, Reader::kLargest), nullptr);
+    if (!stack)
+      fail(ErrorCode::kBadData, "{} is not a TIFF file, nor OME-XML that names any", path);
+    return std::move(*stack);
+  }
+
+  FileStack read_tiff(std::int64_t file) {
+    std::optional<ScannedFile> scanned = scan_file(context_, file);
+    if (!scanned || scanned->frames.empty()) return {};
+    try {
+      return read_dialect(*scanned);
+    } catch (const Error& error) {
+      context_.tolerate(error);
+      return {.loose = scanned->frames};
+    }
+  }
+
+  FileStack read_dialect(ScannedFile& file) {
+    if (is_ome_xml(file.description)) {
+      if (auto stack = read_set(file.path(), std::exchange(file.description, {}), &file)) {
+        return std::move(*stack);
+      }
+      if (auto stack = read_micromanager(context_, file)) return std::move(*stack);
+      opening_.warnings.add(
+          "{}: its OME metadata does not account for its {} pages, so they form I", file.path(),
+          file.frames.size());
+      return plain_stack(file, "ome");
+    }
+    // A description is rewritten with the pages, where private tags may be copied from a source.
+    for (const auto read : {read_micromanager, read_imagej, read_restride, read_shaped, read_lsm,
+                            read_stk, read_scanimage}) {
+      if (auto stack = read(context_, file)) return std::move(*stack);
+    }
+    if (file.damaged) add_frames_before_next_directory(context_, file);
+    return plain_stack(file, "tiff");
+  }
+
+  std::optional<FileStack> read_set(const std::string& path, std::string xml, ScannedFile* opened) {
+    std::optional<OmeDocument> document = parse_ome_xml(std::move(xml));
+    if (!document) return std::nullopt;
+    // Otherwise each member would index the whole set.
+    if (is_ahead_ && !leads_set(*document, path)) throw LeftToItsSet();
+    const auto set =
+        find_ome_set(opening_.files->store(), path, std::move(*document), opening_.limits);
+    if (!set) return std::nullopt;
+    std::vector<std::string> members = set->all_paths();
+    if (std::ranges::find(members, path) == members.end()) {
+      // Its pages are not among those that the document places.
+      if (set->missing) context_.tolerate(*set->missing);
+      return std::nullopt;
+    }
+    if (members.size() > 1) {
+      refuse_overlap(path, members);
+      members_ = std::move(members);
+    }
+    return read_ome(context_, *set, opened);
+  }
+
+  void refuse_overlap(const std::string& path, const std::vector<std::string>& members) const {
+    std::set<std::string> own;
+    for (const std::string& member : members) {
+      const std::string normal = normal_path(member);
+      if (!taken_.contains(normal) && own.insert(normal).second) continue;
+      fail(ErrorCode::kAmbiguousInput,
+           "{} is outside the OME set that {} belongs to, yet its metadata names that file", path,
+           member);
+    }
+  }
+
+  Context& context_;
+  Opening& opening_;
+  const std::set<std::string>& taken_;
+  bool is_ahead_;
+  std::vector<std::string> members_;
+};
+
+class SequenceReader {
+ public:
+  explicit SequenceReader(Context& context)
+      : context_(context), opening_(context.opening), paths_(opening_.inputs.files) {}
+
+  Sequence read() && {
+    ReadAhead<Part> ahead(
+        *opening_.files->store(), paths_.size(),
+        [&](std::size_t input, std::int64_t parts) { return read_part(paths_[input], parts); });
+    for (std::size_t input = 0; input < paths_.size(); ++input) {
+      const std::string& path = paths_[input];
+      if (in_a_set(path)) continue;
+      if (std::optional<Part> part = ahead.take(input); part && append(*part)) {
+        keep(path, std::move(part->input));
+      } else {
+        keep(path, InputReader(context_, set_members_, false).read(path, opening_.open(input)));
+      }
+    }
+    for (std::vector<std::string>& folder : opening_.inputs.folders) {
+      // A set's metadata says what belongs to it, whatever the names.
+      std::erase_if(folder, [&](const std::string& path) { return in_a_set(path); });
+      if (!opening_.options.allow_gaps) check_numbering(folder);
+    }
+    return std::move(sequence_);
+  }
+
+ private:
+  struct Part {
+    std::unique_ptr<ContextPart> context;
+    InputStack input;
+  };
+
+  bool in_a_set(const std::string& path) const {
+    return !set_members_.empty() && set_members_.contains(normal_path(path));
+  }
+
+  std::optional<Part> read_part(const std::string& path, std::int64_t parts) const {
+    if (in_a_set(path)) return std::nullopt;
+    auto part = std::make_unique<ContextPart>(context_, parts);
+    Context& context = part->context();
+    try {
+      InputStack input =
+          InputReader(context, set_members_, true).read(path, context.opening.files->add(path));
+      return Part{std::move(part), std::move(input)};
+    } catch (const LeftToItsSet&) {
+      return std::nullopt;
+    }
+  }
+
+  /// False if the inputs since it was read have made it wrong.
+  bool append(Part& part) {
+    const auto is_taken = [&](const std::string& path) { return in_a_set(path); };
+    if (std::ranges::any_of(part.input.members, is_taken)) return false;
+    const std::optional<PageId> first = part.context->append_to(context_);
+    if (!first) return false;
+    for (PageId& id : part.input.stack.loose) id += *first;
+    for (PageSeries& series : part.input.stack.series) {
+      for (PageId& id : series.pages) id += *first;
+    }
+    return true;
+  }
+
+  void keep(const std::string& path, InputStack input) {
+    if (input.members.empty()) sequence_.used.push_back(path);
+    for (std::string& member : input.members) {
+      set_members_.insert(normal_path(member));
+      sequence_.used.push_back(std::move(member));
+    }
+    FileStack& stack = input.stack;
+    if (!stack.series.empty() || !stack.loose.empty()) sequence_.stacks.push_back(std::move(stack));
+  }
+
+  Context& context_;
+  Opening& opening_;
+  const std::vector<std::string>& paths_;
+  Sequence sequence_;
+  std::set<std::string> set_members_;
+};
+
+}  // namespace
+
+Sequence read_sequence(Context& context) { return SequenceReader(context).read(); }
+
+}  // namespace restride::tiff

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/tiff/dialects/dialect.h"
+
+namespace restride::tiff {
+
+struct Sequence {
+  std::vector<FileStack> stacks;
+  /// The paths of the inputs and of their sets' members, in the order used.
+  std::vector<std::string> used;
+};
+
+/// Reads each input in its own dialect, and each multi-file set once.
+Sequence read_sequence(Context& context);
+
+}  // namespace restride::tiff

@@ -1,0 +1,2 @@
+restride_test(read_batch read_batch_test.cpp)
+target_link_libraries(read_batch_test PRIVATE restride_files)
