@@ -29,6 +29,7 @@ restride_library(input
   tiff/page_format.cpp
   tiff/page_index.cpp
   tiff/scan.cpp
+  tiff/sequence.cpp
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files

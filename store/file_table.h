@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,13 +19,16 @@ class FileTable final : public FileSet {
   /// A quarter of the usual descriptor limit.
   static constexpr std::int64_t kMostOpenFiles = 256;
 
-  explicit FileTable(std::shared_ptr<const Store> store);
+  /// Without a cost, the first file is asked for its own.
+  explicit FileTable(std::shared_ptr<const Store> store, std::optional<StoreCost> cost = {});
   FileTable(const FileTable&) = delete;
   FileTable& operator=(const FileTable&) = delete;
   ~FileTable() override;
 
   /// Opens a file and returns its number.
   std::int64_t add(const std::string& path);
+  /// Takes over the files of another table, which are numbered on from `count()`.
+  void append(FileTable& other);
 
   const std::shared_ptr<const Store>& store() const { return store_; }
   std::int64_t count() const { return std::ssize(entries_); }
@@ -35,7 +39,7 @@ class FileTable final : public FileSet {
   void check_unchanged(std::int64_t file, const File& opened) const override;
   /// That of the first file's store.
   StoreCost cost() const override {
-    StoreCost cost = cost_;
+    StoreCost cost = cost_.value_or(StoreCost());
     if (count() > kMostOpenFiles) cost.reopen_bytes = cost.gap_bytes + (32 << 10);
     return cost;
   }
@@ -46,6 +50,8 @@ class FileTable final : public FileSet {
   /// Changes when any of the files does.
   std::string version() const;
 
+  std::int64_t held_bytes() const;
+
  private:
   struct Entry {
     std::string path;
@@ -55,7 +61,7 @@ class FileTable final : public FileSet {
 
   std::shared_ptr<const Store> store_;
   std::vector<Entry> entries_;
-  StoreCost cost_;
+  std::optional<StoreCost> cost_;
 };
 
 }  // namespace restride

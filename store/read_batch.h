@@ -29,7 +29,7 @@ class OneFile : public File, public FileSet {
   }
 };
 
-/// `count` pieces of `size` bytes, evenly spaced both in a file and in memory.
+/// `count` pieces of `size` bytes, evenly spaced and ascending both in a file and in memory.
 struct ReadPieces {
   std::int64_t file = 0;
   std::int64_t offset = 0;
@@ -41,8 +41,8 @@ struct ReadPieces {
 };
 
 /// Joins neighbours in the list into requests by the store's cost, and overlaps those that wait.
-/// Each file is checked after its reads, so bytes of another version are never returned. Returns
-/// the bytes read, gaps included.
+/// A file is checked once, after the reads that follow each other in it, so bytes of another
+/// version are never returned. Returns the bytes read, gaps included.
 std::int64_t read_batch(const FileSet& files, std::span<const ReadPieces> pieces);
 
 }  // namespace restride

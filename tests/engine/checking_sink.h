@@ -75,7 +75,8 @@ inline EngineOptions options_with(std::int64_t memory_bytes, int threads = 3) {
 }
 
 /// The selection, if any, has a start and a step for each of I, Y and X.
-inline bool holds_result(const CheckingSink& sink, const CountingSource& source, const Request& request) {
+inline bool holds_result(const CheckingSink& sink, const CountingSource& source,
+                         const Request& request) {
   Dims index(3, 0);
   std::size_t at = 0;
   do {
@@ -104,7 +105,8 @@ inline std::string stages_of(const Summary& summary) {
   std::vector<std::string> passes;
   passes.reserve(summary.passes.size());
   for (const PassInfo& pass : summary.passes) {
-    passes.push_back(fmt::format("{}: {}: {}", pass.input, fmt::join(pass.stages, ", "), pass.output));
+    passes.push_back(
+        fmt::format("{}: {}: {}", pass.input, fmt::join(pass.stages, ", "), pass.output));
   }
   return fmt::format("{}", fmt::join(passes, "; "));
 }

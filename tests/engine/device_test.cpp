@@ -103,7 +103,8 @@ TEST_F(OnADevice, AFoldReachesAnArrayOnTheDeviceThroughItsSink) {
   CheckingSink sink({.order = Order::kConcurrent, .placement = {Placement::Kind::kDevice}}, true);
   EXPECT_EQ(stages_of(run(sink)), "stack: decode on fake, map on fake, fold: result");
   EXPECT_EQ(sink.written, sink.array.byte_count);
-  EXPECT_EQ(sink.values.back(), (source->value_at(0, 255, 299) + source->value_at(39, 255, 299)) / 2);
+  EXPECT_EQ(sink.values.back(),
+            (source->value_at(0, 255, 299) + source->value_at(39, 255, 299)) / 2);
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ void check_random_jobs(EngineOptions options, BackendChoice backend) {
     const Dims shape{pick({1, 7, 40}), pick({50, 97}), pick({64, 131})};
     Dims chunk{1, pick({1, 8, 50}), pick({16, 131})};
     if (chunk[2] == 16) chunk[0] = pick({1, 3});
-    const auto source = std::make_shared<CountingSource>(shape, chunk, round % 2 == 0 ? Codec::kOther : Codec::kLzw);
+    const auto source = std::make_shared<CountingSource>(
+        shape, chunk, round % 2 == 0 ? Codec::kOther : Codec::kLzw);
     Request request{.order = "IYX", .backend = backend};
     std::shuffle(request.order.begin(), request.order.end(), random);
     for (std::size_t axis = 0; axis < 3; ++axis) {
@@ -44,7 +45,8 @@ void check_random_jobs(EngineOptions options, BackendChoice backend) {
     spilled += used_spill ? 1 : 0;
     ASSERT_TRUE(holds_result(sink, *source, request));
     // What a device decodes, the host does not.
-    EXPECT_TRUE(source->most_decodes() == 1 || (source->most_decodes() == 0 && round % 2 == 1 && backend == BackendChoice::kCuda));
+    EXPECT_TRUE(source->most_decodes() == 1 ||
+                (source->most_decodes() == 0 && round % 2 == 1 && backend == BackendChoice::kCuda));
     EXPECT_EQ(engine.stats().memory_in_use + engine.stats().spill_in_use, 0);
   }
   EXPECT_GT(spilled, 0);

@@ -34,7 +34,8 @@ TEST_F(Folding, TakesNoScratchAndNoMoreMemoryForLongerBins) {
 
 TEST_F(Folding, ChangesNoBitWhateverTheThreadsAndMemory) {
   // Sums of logarithms in float64 show any change in the order of their terms.
-  job.request = {.minus_log = true, .bin = {{'I', 30}, {'X', 3}}, .dtype = DType::kFloat64, .order = "IXY"};
+  job.request = {
+      .minus_log = true, .bin = {{'I', 30}, {'X', 3}}, .dtype = DType::kFloat64, .order = "IXY"};
   ASSERT_EQ(stages_of(Engine(options_with(1 << 30)).run(job, sink)), "stack: decode, map: result");
   for (const int threads : {1, 2, 7}) {
     for (const std::int64_t memory : {600 << 10, 2 << 20}) {
@@ -82,7 +83,8 @@ TEST_F(Folding, LaterJobsReuseAnAveragedFlat) {
   const auto flat = frames(90);
   job = {.stack = job.stack, .flat = dataset_of(flat), .request = {.select = {{'I', 3}}}};
   Engine engine(options_with(4 << 20));
-  EXPECT_EQ(stages_of(engine.run(job, sink)), "flat: decode, fold: flat; stack: decode, map: result");
+  EXPECT_EQ(stages_of(engine.run(job, sink)),
+            "flat: decode, fold: flat; stack: decode, map: result");
   EXPECT_EQ(engine.stats().memory_in_use, 0);
   CheckingSink again;
   engine.run(job, again);

@@ -11,7 +11,8 @@ namespace {
 class Scheduling : public testing::Test {
  protected:
   std::string run(std::int64_t memory_bytes) {
-    summary = Engine(options_with(memory_bytes)).run({.stack = dataset_of(source), .request = request}, sink);
+    summary = Engine(options_with(memory_bytes))
+                  .run({.stack = dataset_of(source), .request = request}, sink);
     return stages_of(summary);
   }
 
@@ -67,7 +68,8 @@ TEST_F(Scheduling, RegroupedAxesDecodeDeepChunksOnce) {
   Dims index(4, 0);
   std::size_t at = 0;
   do {
-    ASSERT_EQ(sink.values[at++], source->value_at(6 + 10 * index[0] + index[1], index[2], index[3]));
+    ASSERT_EQ(sink.values[at++],
+              source->value_at(6 + 10 * index[0] + index[1], index[2], index[3]));
   } while (advance(index, Dims::of(sink.array.shape)));
 }
 

@@ -6,9 +6,9 @@
 
 #include "base/box.h"
 #include "base/fail.h"
+#include "engine/stages/overlap.h"
 #include "formats/open_input.h"
 #include "tests/fuzz/require.h"
-#include "engine/stages/overlap.h"
 
 namespace restride {
 namespace {
