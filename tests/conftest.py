@@ -43,6 +43,14 @@ def convert(tmp_path_factory):
     )
 
 
+@pytest.fixture(params=["real", "fake"])
+def convert_on_each_device(request, convert):
+    """Also takes the engine's GPU path on the fake device, which declines some blocks."""
+    if request.param == "real":
+        return convert
+    return Converter(convert.folder, ["--backend", "cuda"], "restride-fake-gpu")
+
+
 @pytest.fixture(params=["embedded", "upload", "remote"])
 def convert_on_each_route(request, tmp_path_factory):
     flags = list(BACKEND_FLAGS)

@@ -114,3 +114,19 @@ def test_two_indexes_of_any_size_are_kept_unless_the_size_is_0(
     for stack in copies_of(tmp_path / "a.tif", 2) * 2:
         daemon.wire.inspect(stack)
     assert misses(daemon) == expected
+
+
+def test_an_averaged_flat_is_kept_until_its_files_change(wire, save, tmp_path):
+    stack, flats = save("a.tif", (4, 20, 30)), save("flat.tif", (8, 20, 30))
+    inputs = {"stack": [str(tmp_path / "a.tif")], "flat": [str(tmp_path / "flat.tif")]}
+
+    def read(index):
+        reply = wire.read("", inputs=inputs, conversion=frame(index))
+        gain = np.maximum(flats.sum(0).astype(np.float32) / np.float32(8), np.float32(1e-6))
+        np.testing.assert_array_equal(reply.array(), stack[index] / gain)
+        return reply.summary.bytes_read
+
+    assert read(0) == stack[0].nbytes + flats.nbytes
+    assert read(1) == stack[1].nbytes
+    flats = save("flat.tif", (8, 20, 30))
+    assert read(1) == stack[1].nbytes + flats.nbytes

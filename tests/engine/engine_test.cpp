@@ -33,7 +33,8 @@ void check_random_jobs(EngineOptions options, BackendChoice backend) {
     SinkNeeds needs{.order = static_cast<Order>(round % 3), .run_bytes = pick({0, 4096})};
     if (round % 4 == 0 && needs.order != Order::kAscending) needs.unit = {2, 16, 8};
     CheckingSink sink(needs, round % 5 == 0);
-    options.memory_bytes = pick({200, 500, 4000}) << 10;
+    // A device also holds the stored bytes.
+    options.memory_bytes = pick({round % 2 == 0 ? 200 : 300, 500, 4000}) << 10;
     Engine engine(options);
     bool used_spill = false;
     engine.run({.stack = dataset_of(source), .request = request}, sink,

@@ -224,8 +224,8 @@ def test_regions_decode_shared_strips_once(convert_on_each_route, rng, tmp_path,
     corrected = stack.astype(np.float32) - stack.sum(0).astype(np.float32) / np.float32(7)
     expected = np.stack([corrected[::-2, y : y + 12 : 2, x + 9 : x : -1] for y, x in corners])
     np.testing.assert_array_equal(convert_on_each_route(path, *flags), expected, strict=True)
-    # This counts the reads from the decoded copy. Decoding for each region reads over 20 times.
-    assert convert_on_each_route.report["bytes_read"] < 10 * path.stat().st_size
+    # The file is the dark too. Decoding for each region reads over 20 times.
+    assert convert_on_each_route.report["bytes_read"] < 2 * path.stat().st_size
 
 
 def test_a_narrow_selection_shares_out_its_decoding(daemon, tmp_path):

@@ -9,7 +9,6 @@ import pytest
 import scipy.sparse
 import tifffile
 from support import oracle
-from support.programs import run
 
 CASES = int(120 * float(os.environ.get("RESTRIDE_TEST_SCALE", "1")))
 # Tiny budgets make thousands of blocks, too many for compute-sanitizer.
@@ -92,13 +91,17 @@ def within_a_small_budget(rng, attempt):
 def converted(rng, convert, name, *arguments):
     output = convert.folder / name
     target = "-" if name.endswith(".npy") and rng.random() < 0.4 else output
-    command = ["convert", *arguments, "-o", target, *convert.route_flags]
-    done = within_a_small_budget(rng, lambda *more: run(*command, *more, check=False, text=False))
+
+    def attempt(*more):
+        return convert.run(*arguments, "-o", target, *more, check=False, text=False)
+
+    done = within_a_small_budget(rng, attempt)
     return io.BytesIO(done.stdout) if target == "-" else output
 
 
 @pytest.mark.parametrize("seed", range(2 * CASES))
-def test_dense(seed, convert, tmp_path):
+def test_dense(seed, convert_on_each_device, tmp_path):
+    convert = convert_on_each_device
     rng, inputs, array, axes, request = random_case(seed, tmp_path)
     actual = np.load(converted(rng, convert, "out.npy", *inputs, *request.flags()))
     request.assert_matches(actual, request.apply(array, axes)[0])
@@ -106,7 +109,8 @@ def test_dense(seed, convert, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(CASES // 4))
-def test_aligned_rows(seed, convert, tmp_path):
+def test_aligned_rows(seed, convert_on_each_device, tmp_path):
+    convert = convert_on_each_device
     rng, inputs, array, axes, request = random_case(seed + 10_000, tmp_path)
     request.minus_log, request.bins = False, {}
     align = int(rng.choice([8, 24, 512]))
@@ -120,7 +124,8 @@ def test_aligned_rows(seed, convert, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(CASES // 3))
-def test_csr(seed, convert, tmp_path):
+def test_csr(seed, convert_on_each_device, tmp_path):
+    convert = convert_on_each_device
     rng, inputs, array, axes, request = random_case(seed + 20_000, tmp_path)
     request.minus_log, request.bins, request.layout = False, {}, "c"
     dense = request.apply(array, axes)[0]
@@ -143,7 +148,8 @@ def test_csr(seed, convert, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(CASES // 2))
-def test_regions(seed, convert, tmp_path):
+def test_regions(seed, convert_on_each_device, tmp_path):
+    convert = convert_on_each_device
     rng, inputs, array, axes, request = random_case(seed + 30_000, tmp_path)
     grouped, grouped_axes = request.regrouped(array, axes)
     request.select, request.bins = {grouped_axes[-1]: slice(None, None, -1)}, {}

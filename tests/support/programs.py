@@ -16,11 +16,11 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("RESTRIDE_TEST_BIN", REPOSITORY / "build" / "bin")).resolve()
 
 
-def run(*arguments, check=True, timeout=120, **options):
+def run(*arguments, check=True, timeout=120, program="restride", **options):
     """Run `restride` and return the finished process."""
     options.setdefault("text", True)
     done = subprocess.run(
-        [BIN / "restride", *map(str, arguments)], capture_output=True, timeout=timeout, **options
+        [BIN / program, *map(str, arguments)], capture_output=True, timeout=timeout, **options
     )
     assert not check or done.returncode == 0, done.stderr
     return done
@@ -76,11 +76,15 @@ class Converter:
 
     folder: Path
     route_flags: list = field(default_factory=list)
+    program: str = "restride"
     report: dict = field(default_factory=dict)
+
+    def run(self, *arguments, **options):
+        return run("convert", *arguments, *self.route_flags, program=self.program, **options)
 
     def to_file(self, name, *arguments):
         output = self.folder / name
-        done = run("convert", *arguments, "-o", output, "--json", "--overwrite", *self.route_flags)
+        done = self.run(*arguments, "-o", output, "--json", "--overwrite")
         self.report = json.loads(done.stdout)
         return output
 
@@ -90,7 +94,7 @@ class Converter:
     def refusal(self, *arguments, status=1, name="refused.npy"):
         """Return the message of a run that must fail and leave nothing behind."""
         before = set(self.folder.iterdir())
-        done = run("convert", *arguments, "-o", self.folder / name, *self.route_flags, check=False)
+        done = self.run(*arguments, "-o", self.folder / name, check=False)
         assert done.returncode == status, done.stderr
         assert set(self.folder.iterdir()) == before
         return done.stderr
