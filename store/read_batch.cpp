@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -77,11 +78,48 @@ class Joiner {
   std::vector<Request> requests_;
 };
 
+/// Room for a request with gaps. It is reused, since faulting in fresh pages takes longer than a
+/// small read.
+class GapBuffer {
+ public:
+  explicit GapBuffer(std::size_t size) {
+    {
+      const std::lock_guard lock(spares().mutex);
+      if (!spares().buffers.empty()) {
+        bytes = std::move(spares().buffers.back());
+        spares().buffers.pop_back();
+      }
+    }
+    if (bytes.size() < size) bytes = std::vector<std::byte>(std::bit_ceil(size));
+  }
+  GapBuffer(const GapBuffer&) = delete;
+  GapBuffer& operator=(const GapBuffer&) = delete;
+  ~GapBuffer() {
+    const std::lock_guard lock(spares().mutex);
+    if (spares().buffers.size() < kMostSpares) spares().buffers.push_back(std::move(bytes));
+  }
+
+  std::vector<std::byte> bytes;
+
+ private:
+  static constexpr std::size_t kMostSpares = 32;
+
+  struct Spares {
+    std::mutex mutex;
+    std::vector<std::vector<std::byte>> buffers;
+  };
+  static Spares& spares() {
+    static Spares all;
+    return all;
+  }
+};
+
 void carry_out(const Request& request, const File& file) {
   const auto size = static_cast<std::size_t>(request.size);
   if (request.to != nullptr) return file.read_at(request.offset, {request.to, size});
-  const auto buffer = std::make_unique_for_overwrite<std::byte[]>(size);
-  file.read_at(request.offset, {buffer.get(), size});
+  GapBuffer room(size);
+  const std::span buffer = std::span(room.bytes).first(size);
+  file.read_at(request.offset, buffer);
   const ReadPieces* entry = request.entry;
   std::int64_t first = request.first;
   for (std::int64_t left = request.pieces; left > 0; ++entry, first = 0) {
