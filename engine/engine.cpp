@@ -124,11 +124,14 @@ Summary Engine::dry_run(const Job& job, const std::function<SinkNeeds(const Resu
 }
 
 Summary Engine::run(const Job& job, Sink& sink, const RunControl& control) {
+  return run(job, JobPlan(job), sink, control);
+}
+
+Summary Engine::run(const Job& job, const JobPlan& whole, Sink& sink, const RunControl& control) {
   const auto start = std::chrono::steady_clock::now();
   if (control.part < 0 || control.part >= control.part_count) {
     fail(ErrorCode::kInvalidRequest, "there is no part {} of {}", control.part, control.part_count);
   }
-  const JobPlan whole(job);
   const SinkNeeds needs = sink.needs(whole.result, 0);
   Backend* device =
       job.request.backend == BackendChoice::kCuda ? gpu().get() : device_for(job, whole, control);

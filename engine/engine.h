@@ -65,6 +65,8 @@ class Engine {
 
   /// Calls the sink's `begin`, `write` and `finish`. Bad requests are refused before `begin`.
   Summary run(const Job& job, Sink& sink, const RunControl& control = {});
+  /// The same, for a caller that already has the job's plan.
+  Summary run(const Job& job, const JobPlan& whole, Sink& sink, const RunControl& control);
 
   /// What `run` would give, with its passes, reading no pixel. Where the GPU that the job asks for
   /// is not usable, they are the CPU's.

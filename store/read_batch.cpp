@@ -44,7 +44,10 @@ class Joiner {
       Request& request = requests_.back();
       std::int64_t taken = dense ? entry.count : 1;
       if (!dense && entry.stride - entry.size <= cost_.gap_bytes) {
-        const std::int64_t room = request.offset + cost_.request_bytes - offset - entry.size;
+        // A short read is quickest through a small buffer, which is warm after its first use.
+        const std::int64_t most = std::min(
+            std::max(entry.count * entry.stride / 4, 8 * cost_.gap_bytes), cost_.request_bytes);
+        const std::int64_t room = request.offset + most - offset - entry.size;
         taken = std::clamp<std::int64_t>(1 + room / entry.stride, 1, entry.count - first);
       }
       if (!follows_directly(request, offset, to) || (!dense && taken > 1)) request.to = nullptr;

@@ -288,10 +288,8 @@ HandoffTarget Handlers::handoff_target(const Call& call, const v1::Handoff& hand
 
 void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
                    const std::string& version, RunControl control) {
-  const auto [expected, bytes] = [&] {
-    const JobPlan whole(job);
-    return std::pair(whole.result, whole.decoded_bytes(job.request));
-  }();
+  const JobPlan whole(job);
+  const std::int64_t bytes = whole.decoded_bytes(job.request);
   if (bytes > settings_.limits.decoded_bytes) {
     fail(ErrorCode::kLimitExceeded,
          "the request decodes {}, which is past the daemon's limit of {} (--max-decoded)",
@@ -304,17 +302,17 @@ void Handlers::run(Call& call, const Job& job, const v1::Delivery& delivery,
   StreamSink stream(call, delivery.any_order(), version, mode);
   control.check_cancelled = [&] { call.check_cancelled(); };
   control.on_progress = [&](double done) { stream.report_progress(done); };
-  const std::shared_ptr<void> turn = [&, bytes = bytes] {
+  const std::shared_ptr<void> turn = [&] {
     const Stopwatch stopwatch(call.record.queue_seconds);
     return admission_.wait_for_turn(bytes, control.check_cancelled);
   }();
   std::optional<HandoffSink> handoff;
   if (delivery.has_handoff()) {
     handoff.emplace(stream, engine_, handoff_,
-                    handoff_target(call, delivery.handoff(), job.request), expected);
+                    handoff_target(call, delivery.handoff(), job.request), whole.result);
   }
   const Summary summary =
-      engine_.run(job, handoff ? static_cast<Sink&>(*handoff) : stream, control);
+      engine_.run(job, whole, handoff ? static_cast<Sink&>(*handoff) : stream, control);
   call.record.backend = summary.backend;
   call.record.shape = summary.result.shape;
   call.record.bytes_read = summary.bytes_read;
