@@ -19,10 +19,10 @@ Chain chain_for(const Planning& planning, const ArrayTask& task) {
 PassDraft::PassDraft(const Planning& planning, const ArrayTask& task)
     : PassDraft(planning, task, chain_for(planning, task)) {}
 
-PassDraft::PassDraft(const Planning& planning, ArrayTask task, Chain chain)
+PassDraft::PassDraft(const Planning& planning, ArrayTask task, const Chain& chain)
     : planning_(planning),
       task_(std::move(task)),
-      chain_(std::move(chain)),
+      chain_(chain),
       budget_(planning.budget(chain_.uses_device() ? Site::kDevice : Site::kHost, *view().spec,
                               Staging(view()).bytes())) {
   const SinkNeeds& needs = task_.output.needs;

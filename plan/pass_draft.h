@@ -11,7 +11,7 @@ namespace restride {
 class PassDraft {
  public:
   PassDraft(const Planning& planning, const ArrayTask& task);
-  PassDraft(const Planning& planning, ArrayTask task, Chain chain);
+  PassDraft(const Planning& planning, ArrayTask task, const Chain& chain);
 
   const View& view() const { return task_.view; }
   const BlockBudget& budget() const { return budget_; }
