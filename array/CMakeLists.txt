@@ -4,5 +4,6 @@ restride_library(array
   sink.cpp
   source.cpp
   spec.cpp
-  summary.cpp)
+  summary.cpp
+  units.cpp)
 target_link_libraries(restride_array PUBLIC restride_store)

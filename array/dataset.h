@@ -27,6 +27,11 @@ struct Dataset {
   std::vector<std::shared_ptr<const Source>> series;
   /// The items in input order. Empty stands for every frame of each series in turn.
   std::vector<ItemRef> items;
+  /// For each axis of `info.auto_axes`: how many frames of series 0 lie from its first index to its
+  /// second, or 0 where that says nothing.
+  std::vector<std::int64_t> auto_strides;
+  /// The one of `info.warnings` that says what the headers give under `auto`, if any.
+  std::string header_warning;
 };
 
 }  // namespace restride

@@ -38,6 +38,8 @@ struct ChunkRun {
   std::int64_t row_stride = 0;
   /// The first one's. The index counts up.
   ChunkId id;
+  /// No file holds them, so the request says what becomes of them.
+  bool absent = false;
 };
 
 /// The stored chunks of one array. Every call is thread-safe.
@@ -64,6 +66,8 @@ class Source {
   /// For a sequential source: ends the reads that wait for others, since those may never come.
   virtual void interrupt() const {}
 };
+
+ChunkRun absent_chunk(const Box& box);
 
 /// A box that lies dense and row-major in file 0. It refers to `range`.
 ChunkRun plain_chunk(const Box& box, std::int64_t element_size, const StoredRange& range);

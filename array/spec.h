@@ -38,6 +38,8 @@ struct ArraySpec {
   StoreCost cost;
   /// It can be read only once, from start to end, like a daemon's stream.
   bool sequential = false;
+  /// Says how many of its planes are absent; empty if none is.
+  std::string absence;
 
   /// A plain array whose axes are stored in `order`, slowest first. Its last dimensions hold
   /// `axes_in` axes each, as far as there are any, and one dimension before them holds the rest.

@@ -8,6 +8,8 @@ restride_library(input
   open_input.cpp
   opening.cpp
   raw/reader.cpp
+  tiff/arrange_by_headers.cpp
+  tiff/arrange_by_names.cpp
   tiff/chunk_list.cpp
   tiff/chunk_table.cpp
   tiff/combine.cpp
@@ -28,6 +30,7 @@ restride_library(input
   tiff/open_tiffs.cpp
   tiff/page_format.cpp
   tiff/page_index.cpp
+  tiff/planes.cpp
   tiff/scan.cpp
   tiff/sequence.cpp
   tiff/tiff_source.cpp)

@@ -57,6 +57,8 @@ std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& 
   if (dataset->info.files.empty()) dataset->info.files = std::move(opening.inputs.files);
   dataset->info.warnings = opening.warnings.lines();
   dataset->info.version = opening.files->version();
+  // The same files then give another array.
+  if (options.auto_axes) dataset->info.version += "a";
   dataset->index_bytes += common_bytes(*dataset) + opening.files->held_bytes();
   return dataset;
 }
@@ -76,6 +78,9 @@ std::shared_ptr<const Dataset> open_reference(const std::shared_ptr<const Store>
   ReadOptions own = options;
   own.series.reset();
   own.join = 0;
+  own.pattern.clear();
+  // Filled planes would be averaged in.
+  if (own.missing == Missing::kFill) own.missing = Missing::kRefuse;
   return open_dataset(files, inputs, own, limits, true);
 }
 

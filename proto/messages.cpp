@@ -18,6 +18,7 @@ static_assert(v1::Rounding_MAX == static_cast<int>(Rounding::kDown) + 1);
 static_assert(v1::DefaultOrder_MAX == static_cast<int>(DefaultOrder::kOme) + 1);
 static_assert(v1::Layout_MAX == static_cast<int>(Layout::kColumnMajor) + 1);
 static_assert(v1::Packing_MAX == static_cast<int>(Packing::kCsr) + 1);
+static_assert(v1::Missing_MAX == static_cast<int>(Missing::kDrop) + 1);
 // But an unspecified back end is `auto`.
 static_assert(v1::Backend_MAX == static_cast<int>(BackendChoice::kCpu));
 
@@ -119,7 +120,7 @@ Selection take(const Repeated<v1::AxisSelection>& wire) {
 void put(const std::vector<PixelSize>& sizes, Repeated<v1::PixelSize>* out) {
   for (const PixelSize& size : sizes) {
     v1::PixelSize& wire = *out->Add();
-    wire.set_axis(wire_axis(size.axis));
+    if (size.axis != 0) wire.set_axis(wire_axis(size.axis));
     wire.set_size(size.size);
     wire.set_unit(to_wire_line(size.unit));
   }
@@ -128,9 +129,46 @@ void put(const std::vector<PixelSize>& sizes, Repeated<v1::PixelSize>* out) {
 std::vector<PixelSize> take(const Repeated<v1::PixelSize>& wire) {
   std::vector<PixelSize> sizes;
   for (const v1::PixelSize& size : wire) {
-    sizes.push_back({core_axis(size.axis()), size.size(), from_wire_text(size.unit())});
+    sizes.push_back({size.axis().empty() ? '\0' : core_axis(size.axis()), size.size(),
+                     from_wire_text(size.unit())});
   }
   return sizes;
+}
+
+void put(const std::vector<Origin>& origins, Repeated<v1::Origin>* out) {
+  for (const Origin& origin : origins) {
+    v1::Origin& wire = *out->Add();
+    wire.set_axis(wire_axis(origin.axis));
+    wire.set_position(origin.position);
+  }
+}
+
+std::vector<Origin> take(const Repeated<v1::Origin>& wire) {
+  std::vector<Origin> origins;
+  for (const v1::Origin& origin : wire)
+    origins.push_back({core_axis(origin.axis()), origin.position()});
+  return origins;
+}
+
+void put(const std::vector<Channel>& channels, Repeated<v1::Channel>* out) {
+  // An answer may hold three such lists beside its two pages.
+  constexpr std::size_t kMostBytes = 500'000;
+  constexpr std::size_t kEntryOverhead = 4;
+  std::size_t bytes = 0;
+  for (const Channel& channel : channels) {
+    v1::Channel& wire = *out->Add();
+    wire.set_name(to_wire_line(channel.name));
+    wire.set_color(to_wire_line(channel.color));
+    if ((bytes += wire.ByteSizeLong() + kEntryOverhead) > kMostBytes) return out->Clear();
+  }
+}
+
+std::vector<Channel> take(const Repeated<v1::Channel>& wire) {
+  std::vector<Channel> channels;
+  for (const v1::Channel& channel : wire) {
+    channels.push_back({from_wire_text(channel.name()), from_wire_text(channel.color())});
+  }
+  return channels;
 }
 
 void put(const SeriesInfo& series, v1::SeriesInfo& wire) {
@@ -143,6 +181,8 @@ void put(const SeriesInfo& series, v1::SeriesInfo& wire) {
   wire.set_orientation(series.orientation);
   wire.set_min_is_white(series.min_is_white);
   wire.set_compression(to_wire_line(series.compression));
+  put(series.origins, wire.mutable_origins());
+  put(series.channels, wire.mutable_channels());
 }
 
 SeriesInfo take(const v1::SeriesInfo& wire) {
@@ -154,7 +194,9 @@ SeriesInfo take(const v1::SeriesInfo& wire) {
           .bit_depth = wire.bit_depth(),
           .orientation = wire.orientation(),
           .min_is_white = wire.min_is_white(),
-          .compression = from_wire_text(wire.compression())};
+          .compression = from_wire_text(wire.compression()),
+          .origins = take(wire.origins()),
+          .channels = take(wire.channels())};
 }
 
 ReadOptions take(const v1::ReadOptions& wire) {
@@ -163,7 +205,10 @@ ReadOptions take(const v1::ReadOptions& wire) {
                       .keep_order = wire.keep_order(),
                       .allow_gaps = wire.allow_gaps(),
                       .salvage = wire.salvage(),
-                      .join = wire.join().empty() ? '\0' : core_axis(wire.join())};
+                      .join = wire.join().empty() ? '\0' : core_axis(wire.join()),
+                      .auto_axes = wire.auto_axes(),
+                      .pattern = from_wire_text(wire.pattern()),
+                      .missing = core_enum<Missing>(wire.missing())};
   if (!wire.has_raw()) return options;
   const v1::RawLayout& raw = wire.raw();
   refuse_unknown_fields(raw);
@@ -215,6 +260,11 @@ v1::ReadOptions to_wire(const ReadOptions& options) {
   wire.set_allow_gaps(options.allow_gaps);
   wire.set_salvage(options.salvage);
   if (options.join != 0) wire.set_join(wire_axis(options.join));
+  wire.set_auto_axes(options.auto_axes);
+  wire.set_pattern(to_wire_text(options.pattern));
+  // Left out by default, since an older daemon refuses a field that it does not know.
+  if (options.missing != Missing::kRefuse)
+    wire.set_missing(wire_enum<v1::Missing>(options.missing));
   if (options.raw) {
     v1::RawLayout& raw = *wire.mutable_raw();
     put(options.raw->shape, raw.mutable_shape());
@@ -247,6 +297,14 @@ v1::Conversion to_wire(const Request& request) {
   wire.set_backend(static_cast<v1::Backend>(request.backend));
   wire.set_memory_bytes(request.memory_bytes);
   wire.set_threads(request.threads);
+  for (const AxisRename& rename : request.rename) {
+    v1::AxisRename& added = *wire.add_rename();
+    added.set_axis(wire_axis(rename.from));
+    added.set_to(wire_axis(rename.to));
+  }
+  put(request.pixel_sizes, wire.mutable_pixel_sizes());
+  *wire.mutable_channel_names() = to_wire(request.channel_names);
+  *wire.mutable_channel_colors() = to_wire(request.channel_colors);
   return wire;
 }
 
@@ -273,7 +331,13 @@ Request from_wire(const v1::ReadOptions& read, const v1::Conversion& conversion)
       .threshold = value_if(wire.has_threshold(), wire.threshold()),
       .backend = static_cast<BackendChoice>(known(wire.backend())),
       .memory_bytes = wire.memory_bytes(),
-      .threads = wire.threads()};
+      .threads = wire.threads(),
+      .pixel_sizes = take(wire.pixel_sizes()),
+      .channel_names = from_wire(wire.channel_names()),
+      .channel_colors = from_wire(wire.channel_colors())};
+  for (const v1::AxisRename& rename : wire.rename()) {
+    request.rename.push_back({core_axis(rename.axis()), core_axis(rename.to())});
+  }
   for (const v1::Region& region : wire.regions()) request.regions.push_back(take(region.select()));
   return request;
 }
@@ -288,6 +352,13 @@ v1::StackInfo to_wire(const StackInfo& stack, std::int64_t first_series, std::in
   wire.set_series_count(std::ssize(stack.series));
   wire.set_file_count(std::ssize(stack.files));
   *wire.mutable_warnings() = to_wire_warnings(stack.warnings);
+  wire.set_suggested_pattern(to_wire_line(stack.suggested_pattern));
+  if (stack.auto_axes) {
+    v1::AutoAxes& found = *wire.mutable_auto_axes();
+    found.set_axes(stack.auto_axes->axes);
+    put(stack.auto_axes->shape, found.mutable_shape());
+    found.set_series_count(stack.auto_axes->series_count);
+  }
   for (std::size_t index = first_series, bytes = 0;
        index < stack.series.size() && bytes < kPageBytes; ++index) {
     v1::SeriesInfo& series = *wire.add_series();
@@ -306,6 +377,10 @@ v1::StackInfo to_wire(const StackInfo& stack, std::int64_t first_series, std::in
 void add_page(const v1::StackInfo& page, StackInfo& stack) {
   stack.dialect = from_wire_text(page.dialect());
   stack.warnings = from_wire(page.warnings());
+  stack.suggested_pattern = from_wire_text(page.suggested_pattern());
+  if (const v1::AutoAxes& found = page.auto_axes(); page.has_auto_axes()) {
+    stack.auto_axes = {found.axes(), to_vector(found.shape()), found.series_count()};
+  }
   for (const v1::SeriesInfo& series : page.series()) stack.series.push_back(take(series));
   for (const std::string& name : page.files()) stack.files.push_back(from_wire_text(name));
 }
@@ -325,6 +400,8 @@ v1::ResultInfo to_wire(const ResultInfo& result) {
     out.set_layout(wire_enum<v1::Layout>(array.layout));
     out.set_byte_count(array.byte_count);
     put(array.pixel_sizes, out.mutable_pixel_sizes());
+    put(array.origins, out.mutable_origins());
+    put(array.channels, out.mutable_channels());
   }
   return wire;
 }
@@ -341,7 +418,9 @@ ResultInfo from_wire(const v1::ResultInfo& result) {
                           .strides = to_vector(array.strides()),
                           .layout = core_enum<Layout>(array.layout()),
                           .byte_count = array.byte_count(),
-                          .pixel_sizes = take(array.pixel_sizes())});
+                          .pixel_sizes = take(array.pixel_sizes()),
+                          .origins = take(array.origins()),
+                          .channels = take(array.channels())});
   }
   return out;
 }

@@ -1,6 +1,7 @@
 #include "formats/tiff/chunk_list.h"
 
 #include "base/fail.h"
+#include "formats/tiff/page_series.h"
 
 namespace restride::tiff {
 namespace {
@@ -121,12 +122,17 @@ void check_supported(const PageIndex& index, PageId page) {
        index.files().path(index.page(page).file), index.page(page).number, unsupported);
 }
 
-void list_page_chunks(const PageIndex& index, std::span<const PageId> pages, const Region& region,
+void list_page_chunks(const PageIndex& index, const PageFormat& first,
+                      std::span<const PageId> pages, const Region& region,
                       const Source::Visitor& visit) {
-  const std::int64_t planes = index.format(pages[0]).planes();
+  const std::int64_t planes = first.planes();
   PlaneLister lister(index, region, visit);
   region.along(kPlanes).for_each_cell(1, [&](std::int64_t plane) {
     const PageId id = pages[plane / planes];
+    if (id == kAbsentPage) {
+      return visit(absent_chunk(
+          {{plane, 0, 0}, {1, first.frame.height, first.frame.width * first.interleave()}}));
+    }
     check_supported(index, id);
     lister.list(plane, id, plane % planes);
   });

@@ -24,7 +24,9 @@ inline std::int64_t piece_rows(const PageFormat& format) {
 void check_supported(const PageIndex& index, PageId page);
 
 /// `Source::list_chunks` for the array whose planes are those of `pages` in turn.
-void list_page_chunks(const PageIndex& index, std::span<const PageId> pages, const Region& region,
+/// `first` is the format of any of them.
+void list_page_chunks(const PageIndex& index, const PageFormat& first,
+                      std::span<const PageId> pages, const Region& region,
                       const Source::Visitor& visit);
 
 }  // namespace restride::tiff

@@ -52,7 +52,12 @@ class Combiner {
       const FrameType& frame = index_.format(*start).frame;
       const auto end = std::find_if(start, stack.loose.end(),
                                     [&](PageId id) { return index_.format(id).frame != frame; });
-      grow({frame}, {.pages = {start, end}, .pixel_sizes = stack.pixel_sizes}, end - start);
+      grow({frame},
+           {.pages = {start, end},
+            .pixel_sizes = stack.pixel_sizes,
+            .origins = stack.origins,
+            .channels = stack.channels},
+           end - start);
       start = end;
     }
   }
@@ -68,9 +73,10 @@ class Combiner {
     std::vector<ItemRef> places(index_.page_count());
     for (std::int64_t number = 0; number < std::ssize(combined.series); ++number) {
       PageSeries& series = combined.series[number];
-      if (series.name.empty() && is_sequence_) series.name = base_name(path_of(series.pages[0]));
+      if (series.name.empty() && is_sequence_)
+        series.name = base_name(path_of(series.first_page()));
       for (std::int64_t frame = 0; frame < std::ssize(series.pages); ++frame) {
-        places[series.pages[frame]] = {number, frame};
+        if (series.pages[frame] != kAbsentPage) places[series.pages[frame]] = {number, frame};
       }
     }
     for (const PageId id : order_) {
@@ -100,11 +106,11 @@ class Combiner {
     std::int64_t length = 1;
     std::optional<std::size_t> place;
     if (join_ != 'I') {
-      if (!labelled && series.pages.size() > 1) fail_to_join(series.pages[0]);
+      if (!labelled && series.pages.size() > 1) fail_to_join(series.first_page());
       if (series.planar_axis == join_) {
         fail(ErrorCode::kUnsupported,
              "--join {0}: {1} stores {0} as the samples of a page, which cannot be joined", join_,
-             path_of(series.pages[0]));
+             path_of(series.first_page()));
       }
       if (const std::size_t found = series.axes.find(join_); found != std::string::npos) {
         place = found;
@@ -118,20 +124,20 @@ class Combiner {
       series.shape.clear();
       series.planar_axis = 'S';
     }
-    SeriesKey key{index_.format(series.pages[0]).frame, series.axes, series.shape,
+    SeriesKey key{index_.format(series.first_page()).frame, series.axes, series.shape,
                   series.planar_axis};
     key.ordinal = seen[key]++;
-    const PageId first = series.pages[0];
+    const PageId first = series.first_page();
     Growing& growing = grow(std::move(key), std::move(series), length);
     if (place && growing.place && place != growing.place) {
       fail(ErrorCode::kInvalidRequest, "--join {}: {} and {} store their axes in different orders",
-           join_, path_of(growing.series.pages[0]), path_of(first));
+           join_, path_of(growing.series.first_page()), path_of(first));
     }
     if (place) growing.place = place;
   }
 
   Growing& grow(SeriesKey key, PageSeries part, std::int64_t length) {
-    order_.insert(order_.end(), part.pages.begin(), part.pages.end());
+    std::ranges::remove_copy(part.pages, std::back_inserter(order_), kAbsentPage);
     const auto [known, added] = numbers_.try_emplace(std::move(key), growing_.size());
     if (added) return growing_.emplace_back(Growing{std::move(part), {length}});
     Growing& growing = growing_[known->second];

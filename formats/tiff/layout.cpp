@@ -8,6 +8,7 @@
 #include <map>
 
 #include "array/npy_header.h"
+#include "array/units.h"
 #include "base/dtype.h"
 #include "base/fail.h"
 #include "base/text.h"
@@ -50,19 +51,9 @@ TagValue rational(double value) {
 
 /// 0 if the size is unknown, or is not a length.
 double pixels_per_centimetre(const ArrayInfo& array, char axis) {
-  using Unit = std::pair<std::string_view, double>;
-  constexpr std::array<Unit, 8> kPerCentimetre{{{"picometer", 1e10},
-                                                {"angstrom", 1e8},
-                                                {"nanometer", 1e7},
-                                                {"micrometer", 1e4},
-                                                {"millimeter", 10},
-                                                {"centimeter", 1},
-                                                {"inch", 1 / 2.54},
-                                                {"meter", 0.01}}};
   const auto pixel = std::ranges::find(array.pixel_sizes, axis, &PixelSize::axis);
   if (pixel == array.pixel_sizes.end()) return 0;
-  const auto* unit = std::ranges::find(kPerCentimetre, pixel->unit, &Unit::first);
-  return unit == kPerCentimetre.end() ? 0 : unit->second / pixel->size;
+  return convert_units(1, "centimeter", pixel->unit).value_or(0) / pixel->size;
 }
 
 void add_resolution(Tags& tags, const ArrayInfo& array, const TiffPages& pages) {

@@ -2,12 +2,91 @@
 
 #include "base/fail.h"
 #include "base/heap_bytes.h"
+#include "base/text.h"
 #include "formats/opening.h"
-#include "formats/tiff/combine.h"
+#include "formats/tiff/arrange.h"
 #include "formats/tiff/dialects/ome_set.h"
+#include "formats/tiff/planes.h"
 #include "formats/tiff/sequence.h"
 
 namespace restride {
+
+namespace tiff {
+namespace {
+
+struct Arranged {
+  /// Nothing if neither headers nor names add to what the files are by themselves.
+  std::optional<Combined> combined;
+  bool by_headers = false;
+};
+
+Arranged arrange(const Context& context, const std::vector<FileStack>& stacks, Warnings& warnings) {
+  std::optional<std::vector<FileStack>> by_headers;
+  if (context.opening.options.auto_axes || context.opening.options.pattern.empty()) {
+    by_headers = arrange_by_headers(context, stacks, warnings);
+  }
+  Arranged arranged{arrange_by_names(context, by_headers ? *by_headers : stacks, warnings),
+                    by_headers.has_value()};
+  if (!arranged.combined && by_headers)
+    arranged.combined = combine(context, std::move(*by_headers));
+  return arranged;
+}
+
+/// For a stack that is read without `auto`. What stands in the way of `auto` is no error for it.
+Arranged foresee_auto(const Context& context, const std::vector<FileStack>& stacks) {
+  Warnings unseen;
+  try {
+    return arrange(context, stacks, unseen);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+/// See `Dataset::auto_strides`. `stored` are the pages of series 0.
+std::vector<std::int64_t> strides_among(const std::vector<PageId>& stored,
+                                        const PageSeries& found) {
+  const auto position_of = [&](std::int64_t plane) {
+    return std::ranges::find(stored, found.pages[plane]) - stored.begin();
+  };
+  std::vector<std::int64_t> strides;
+  for (const std::int64_t step : dense_strides(Dims::of(found.shape), 1)) {
+    const bool known = step < std::ssize(found.pages) &&
+                       std::max(position_of(0), position_of(step)) < std::ssize(stored);
+    strides.push_back(known ? position_of(step) - position_of(0) : 0);
+  }
+  return strides;
+}
+
+/// Says what `auto` would find, if that is more.
+void report_auto(Opening& opening, const PageIndex& index, Arranged found,
+                 const std::vector<PageId>& stored, Dataset& dataset) {
+  StackInfo& info = dataset.info;
+  if (!found.combined) return;
+  PageSeries& first = found.combined->series.at(0);
+  put_in_auto_order(first);
+  const SeriesInfo series = describe_series(index, first);
+  const auto is_new = [&](char axis) {
+    return info.series[0].axes.find(axis) == std::string::npos &&
+           !kUnlabelledAxes.starts_with(axis);
+  };
+  const std::int64_t count = std::ssize(found.combined->series);
+  const bool same_frames = volume(series.shape) == volume(info.series[0].shape);
+  if (std::ranges::none_of(series.axes, is_new) && count <= std::ssize(info.series) && same_frames)
+    return;
+  info.auto_axes = {series.axes, series.shape, count};
+  dataset.auto_strides = strides_among(stored, first);
+  dataset.auto_strides.resize(series.axes.size());
+  if (!found.by_headers) return;
+  dataset.header_warning = fmt::format(
+      "the headers of {} give {}{}, which --axes auto reads; without it the stack is {}",
+      info.files.at(0), format_axes(series.axes, series.shape),
+      count > 1 ? fmt::format(" in {} series", count) : "",
+      format_axes(info.series[0].axes, info.series[0].shape));
+  opening.warnings.add("{}", dataset.header_warning);
+}
+
+}  // namespace
+}  // namespace tiff
 
 Dataset open_tiffs(Opening& opening) {
   const auto index = std::make_shared<tiff::PageIndex>(opening.files, opening.limits);
@@ -19,21 +98,40 @@ Dataset open_tiffs(Opening& opening) {
   }
   Dataset dataset{.info = {.dialect = std::string(stacks[0].dialect), .files = std::move(used)},
                   .index_bytes = index->held_bytes()};
-  tiff::Combined combined = tiff::combine(context, std::move(stacks));
+  const ReadOptions& options = opening.options;
+  const bool arranges = options.auto_axes || !options.pattern.empty();
+  tiff::Arranged arranged = arranges ? tiff::arrange(context, stacks, opening.warnings)
+                                     : tiff::foresee_auto(context, stacks);
+  tiff::Combined combined = arranges && arranged.combined
+                                ? std::move(*arranged.combined)
+                                : tiff::combine(context, std::move(stacks));
   dataset.items = std::move(combined.items);
 
+  const std::vector<tiff::PageId> stored =
+      !arranges && arranged.combined ? combined.series.at(0).pages : std::vector<tiff::PageId>();
   const auto decoder = std::make_shared<tiff::LibtiffDecoder>(index);
   std::size_t frames = 0;
   for (tiff::PageSeries& series : combined.series) {
+    if (options.auto_axes && options.pattern.empty()) tiff::put_in_auto_order(series);
+    const std::size_t planes = series.pages.size();
+    tiff::settle_absent_planes(
+        opening, series,
+        options.series.value_or(std::ssize(dataset.series)) == std::ssize(dataset.series));
+    // Items number the frames as they were.
+    if (arranges || series.pages.size() != planes) dataset.items.clear();
     // What cannot be read in one series does not stand in the way of another.
-    if (combined.series.size() == 1 || opening.options.series == std::ssize(dataset.series)) {
-      for (const tiff::PageId page : series.pages) tiff::check_supported(*index, page);
+    const bool is_read =
+        combined.series.size() == 1 || options.series == std::ssize(dataset.series);
+    for (const tiff::PageId page : series.pages) {
+      if (page == tiff::kAbsentPage) continue;
+      if (is_read) tiff::check_supported(*index, page);
+      ++frames;
     }
-    frames += series.pages.size();
     dataset.index_bytes += heap_bytes(series.pages);
     dataset.series.push_back(tiff::make_source(index, decoder, std::move(series)));
     dataset.info.series.push_back(dataset.series.back()->info());
   }
+  if (!arranges) tiff::report_auto(opening, *index, std::move(arranged), stored, dataset);
   if (!context.salvaged.empty()) {
     opening.warnings.add("salvaged {} whole frames along I: {}", frames, context.salvaged);
   }

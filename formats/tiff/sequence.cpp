@@ -169,7 +169,7 @@ class SequenceReader {
     if (!first) return false;
     for (PageId& id : part.input.stack.loose) id += *first;
     for (PageSeries& series : part.input.stack.series) {
-      for (PageId& id : series.pages) id += *first;
+      for (PageId& id : series.pages) id += id == kAbsentPage ? 0 : *first;
     }
     return true;
   }

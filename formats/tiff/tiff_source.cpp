@@ -20,52 +20,18 @@ std::int64_t common_unit(std::int64_t left, std::int64_t right, std::int64_t ext
   return factor > extent / right ? extent : factor * right;
 }
 
-SeriesInfo describe_series(const PageFormat& format, PageSeries& series, std::string_view path) {
-  series.drop_unit_axes();
-  SeriesInfo info{.name = std::move(series.name),
-                  .dtype = format.frame.dtype,
-                  .shape = series.shape,
-                  .axes = series.axes,
-                  .orientation = format.orientation,
-                  .min_is_white = format.photometric == PHOTOMETRIC_MINISWHITE};
-  const auto append = [&](char axis, std::int64_t size) {
-    info.axes += axis;
-    info.shape.push_back(size);
-  };
-  if (format.planes() > 1) append(series.planar_axis, format.planes());
-  append('Y', format.frame.height);
-  append('X', format.frame.width);
-  if (format.interleave() > 1) append('S', format.interleave());
-  check_rank(info.shape.size(), path);
-  if (series.declared && volume(series.declared->shape) == volume(info.shape)) {
-    info.axes = series.declared->axes;
-    info.shape = series.declared->shape;
-    series.pixel_sizes = series.declared->pixel_sizes;
-    check_rank(info.shape.size(), path);
-  } else {
-    std::size_t unlabelled = 0;
-    for (char& axis : info.axes) {
-      if (axis == 'I') axis = kUnlabelledAxes[unlabelled++];
-    }
-  }
-  for (const char axis : info.axes) {
-    const auto size = std::ranges::find(series.pixel_sizes, axis, &PixelSize::axis);
-    if (size != series.pixel_sizes.end()) info.pixel_sizes.push_back(*size);
-  }
-  return info;
-}
-
 class TiffSource final : public Source {
  public:
   TiffSource(std::shared_ptr<const PageIndex> index, std::shared_ptr<const LibtiffDecoder> decoder,
              PageSeries series)
-      : index_(std::move(index)), decoder_(std::move(decoder)), pages_(std::move(series.pages)) {
-    const PageFormat& first = index_->format(pages_[0]);
-    SeriesInfo described =
-        describe_series(first, series, index_->files().path(index_->page(pages_[0]).file));
+      : index_(std::move(index)), decoder_(std::move(decoder)), first_page_(series.first_page()) {
+    const PageFormat& first = index_->format(first_page_);
+    SeriesInfo described = describe_series(*index_, series);
+    pages_ = std::move(series.pages);
     const AxisList axes = first_axes(described.shape.size());
     spec_ =
         ArraySpec::plain(std::move(described), axes, AxisList{1, first.interleave() > 1 ? 2U : 1U});
+    spec_.absence = std::move(series.absence);
     spec_.encoding = first.encoding();
     spec_.cost = index_->files().cost();
     SeriesInfo& info = spec_.info;
@@ -73,7 +39,7 @@ class TiffSource final : public Source {
     std::set<Compression> codecs;
     info.compression.clear();
     for (const PageId id : pages_) {
-      if (!formats.insert(index_->page(id).format).second) continue;
+      if (id == kAbsentPage || !formats.insert(index_->page(id).format).second) continue;
       const PageFormat& format = index_->format(id);
       info.bit_depth = std::max(info.bit_depth, format.bits);
       if (codecs.insert(format.compression).second) {
@@ -87,7 +53,7 @@ class TiffSource final : public Source {
   const FileSet& files() const override { return index_->files(); }
 
   void list_chunks(const Region& region, const Visitor& visit) const override {
-    list_page_chunks(*index_, pages_, region, visit);
+    list_page_chunks(*index_, index_->format(first_page_), pages_, region, visit);
   }
 
   void decode(ChunkId chunk, std::span<std::byte> stored,
@@ -153,21 +119,56 @@ class TiffSource final : public Source {
 
   std::shared_ptr<const PageIndex> index_;
   std::shared_ptr<const LibtiffDecoder> decoder_;
+  PageId first_page_;
   std::vector<PageId> pages_;
   ArraySpec spec_;
 };
 
 }  // namespace
 
-void PageSeries::drop_unit_axes() {
-  std::size_t kept = 0;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    axes[kept] = axes[axis];
-    shape[kept++] = shape[axis];
+SeriesInfo describe_series(const PageIndex& index, PageSeries& series) {
+  const PageFormat& format = index.format(series.first_page());
+  const std::string& path = index.files().path(index.page(series.first_page()).file);
+  series.drop_unit_axes();
+  SeriesInfo info{.name = std::move(series.name),
+                  .dtype = format.frame.dtype,
+                  .shape = series.shape,
+                  .axes = series.axes,
+                  .orientation = format.orientation,
+                  .min_is_white = format.photometric == PHOTOMETRIC_MINISWHITE};
+  const auto append = [&](char axis, std::int64_t size) {
+    info.axes += axis;
+    info.shape.push_back(size);
+  };
+  if (format.planes() > 1) append(series.planar_axis, format.planes());
+  append('Y', format.frame.height);
+  append('X', format.frame.width);
+  if (format.interleave() > 1) append('S', format.interleave());
+  check_rank(info.shape.size(), path);
+  if (series.declared && volume(series.declared->shape) == volume(info.shape)) {
+    info.axes = series.declared->axes;
+    info.shape = series.declared->shape;
+    series.pixel_sizes = series.declared->pixel_sizes;
+    check_rank(info.shape.size(), path);
+  } else {
+    std::size_t unlabelled = 0;
+    for (char& axis : info.axes) {
+      if (axis == 'I') axis = kUnlabelledAxes[unlabelled++];
+    }
   }
-  axes.resize(kept);
-  shape.resize(kept);
+  for (const char axis : info.axes) {
+    const auto size = std::ranges::find(series.pixel_sizes, axis, &PixelSize::axis);
+    if (size == series.pixel_sizes.end()) continue;
+    info.pixel_sizes.push_back(*size);
+    const auto origin = std::ranges::find(series.origins, axis, &Origin::axis);
+    if (origin != series.origins.end() && origin->position != 0) info.origins.push_back(*origin);
+  }
+  const std::size_t channel_axis = info.axes.find('C');
+  if (std::ssize(series.channels) ==
+      (channel_axis == std::string::npos ? 1 : info.shape[channel_axis])) {
+    info.channels = std::move(series.channels);
+  }
+  return info;
 }
 
 std::shared_ptr<const Source> make_source(std::shared_ptr<const PageIndex> index,

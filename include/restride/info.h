@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,12 +10,19 @@
 
 namespace restride {
 
-/// The distance between neighbours along one axis.
-struct PixelSize {
+/// Where the first index of one axis lies.
+struct Origin {
   char axis = 0;
-  double size = 0;
-  /// Spelled out as in OME-Zarr ("micrometer", "second"); empty when the file gives none.
-  std::string unit;
+  /// Of its pixel's centre, in the unit of the axis's pixel size.
+  double position = 0;
+};
+
+/// One index of the axis C, or the whole of an array that has no such axis.
+struct Channel {
+  /// Empty when the file gives none.
+  std::string name;
+  /// "RRGGBB" in upper-case hexadecimal; empty when the file gives none.
+  std::string color;
 };
 
 /// One array of an input.
@@ -31,6 +39,18 @@ struct SeriesInfo {
   bool min_is_white = false;
   /// Lower-case codec names, joined by commas when pages differ.
   std::string compression = "none";
+  /// For those axes with a pixel size that do not start at 0.
+  std::vector<Origin> origins;
+  /// Empty, or one for each channel.
+  std::vector<Channel> channels;
+};
+
+/// What `ReadOptions::auto_axes` would make of an input.
+struct AutoAxes {
+  /// Those of its first series.
+  std::string axes;
+  std::vector<std::int64_t> shape;
+  std::int64_t series_count = 1;
 };
 
 /// What an input holds.
@@ -43,6 +63,10 @@ struct StackInfo {
   std::vector<std::string> warnings;
   /// Changes when any of the files does.
   std::string version;
+  /// Set where that is more than `series` shows.
+  std::optional<AutoAxes> auto_axes;
+  /// For `ReadOptions::pattern`, where the files' names seem to hold axes; otherwise empty.
+  std::string suggested_pattern;
 };
 
 /// An extent that only the summary gives.
@@ -63,6 +87,9 @@ struct ArrayInfo {
   /// With row padding; kUnknownExtent when the shape is unknown.
   std::int64_t byte_count = 0;
   std::vector<PixelSize> pixel_sizes;
+  /// As in SeriesInfo, after the request's selection and bins.
+  std::vector<Origin> origins;
+  std::vector<Channel> channels;
 };
 
 /// What a request gives.

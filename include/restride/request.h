@@ -25,6 +25,26 @@ struct AxisSize {
   std::int64_t size = 0;
 };
 
+struct AxisRename {
+  char from = 0;
+  char to = 0;
+};
+
+/// The distance between neighbours along one axis.
+struct PixelSize {
+  char axis = 0;
+  double size = 0;
+  /// Spelled out as in OME-Zarr ("micrometer", "second"); empty when the file gives none.
+  std::string unit;
+};
+
+/// What becomes of the planes that headers or names call for and no file holds.
+enum class Missing {
+  kRefuse,  ///< Reading one is an error.
+  kFill,    ///< They hold `Request::fill`.
+  kDrop,    ///< The first axis ends before its first incomplete entry.
+};
+
 /// How a headerless file is laid out.
 struct RawLayout {
   std::vector<std::int64_t> shape;
@@ -44,6 +64,11 @@ struct ReadOptions {
   /// The files' own axis to join them along; 0 stacks them along a new `I`.
   char join = 0;
   std::optional<RawLayout> raw;
+  /// Takes every axis that headers and names give.
+  bool auto_axes = false;
+  /// Axes from the paths below a folder, such as "img_t{T}_c{C}_z{Z}.tif".
+  std::string pattern;
+  Missing missing = Missing::kRefuse;
 };
 
 enum class BinMode { kMean, kSum };
@@ -86,6 +111,14 @@ struct Request {
   /// Lower the engine's own budget and thread count for this request; 0 leaves them.
   std::int64_t memory_bytes = 0;
   int threads = 0;
+
+  /// These apply after `axes` and before any selection, in this order.
+  std::vector<AxisRename> rename;
+  /// An axis of 0 stands for each of Z, Y and X.
+  std::vector<PixelSize> pixel_sizes;
+  std::vector<std::string> channel_names;
+  /// As "RRGGBB".
+  std::vector<std::string> channel_colors;
 };
 
 }  // namespace restride

@@ -136,6 +136,13 @@ constexpr Flag kReadFlags[] = {
      [](Invocation& to, Text) { to.request.read.allow_gaps = true; }},
     {"--salvage", nullptr, "Keep the whole frames of a cut-off input",
      [](Invocation& to, Text) { to.request.read.salvage = true; }},
+    {"--pattern", "img_t{T}_z{Z}.tif", "Axes from the paths below the INPUT folder",
+     [](Invocation& to, Text text) { to.request.read.pattern = text; }},
+    {"--missing", "fill|drop", "Give absent planes --fill, or end the first axis before them",
+     [](Invocation& to, Text text) {
+       to.request.read.missing =
+           choose<Missing>(text, {{"fill", Missing::kFill}, {"drop", Missing::kDrop}});
+     }},
     {"--join", "AXIS", "Join files along one of their own axes",
      [](Invocation& to, Text text) { to.request.read.join = parse_axis(text); }},
     {"--raw-shape", "100,540,512", "The shape of a headerless file",
@@ -148,9 +155,19 @@ constexpr Flag kReadFlags[] = {
      [](Invocation& to, Text text) { raw_layout(to).offset = parse_size(text); }},
 };
 
+constexpr Flag kInfoFlags[] = {
+    {"--axes", "auto", "Take every axis that headers and names give",
+     [](Invocation& to, Text text) {
+       to.request.read.auto_axes = choose<bool>(text, {{"auto", true}});
+     }},
+};
+
 constexpr Flag kOperationFlags[] = {
-    {"--axes", "T,Z=5,C=2", "Regroup the frames; one size may be left out",
-     [](Invocation& to, Text text) { to.request.axes = parse_regrouping(text); }},
+    {"--axes", "auto|T,Z=5,C=2", "Those of headers and names, or these; one size may be left out",
+     [](Invocation& to, Text text) {
+       to.request.read.auto_axes = text == "auto";
+       if (text != "auto") to.request.axes = parse_regrouping(text);
+     }},
     {"--select", "I=0:100:2,C=1", "Python indexing by axis",
      [](Invocation& to, Text text) { append(to.request.select, parse_selection(text)); }, kRepeats},
     {"--dark", "INPUT", "Subtract the mean of these frames",
@@ -271,6 +288,7 @@ constexpr FlagGroup kGroups[] = {
     {"Output", kWorkers | kSample, Role::kOther, kSafetyFlags},
     {"Batch", kBatch, Role::kOther, kBatchFlags},
     {"Reading", kReaders, Role::kResult, kReadFlags},
+    {"Reading", kInfo, Role::kResult, kInfoFlags},
     {"Operations, in the order applied", kWorkers, Role::kResult, kOperationFlags},
     {"Packing", kPackers, Role::kResult, kPackingFlags},
     {"Resources", kReaders, Role::kOther, kResourceFlags},

@@ -44,6 +44,11 @@ void print_series(const SeriesInfo& series) {
     sizes.push_back(fmt::format("{} {:g}{}{}", axis, size, unit.empty() ? "" : " ", unit));
   }
   print_field("pixel size", sizes.empty() ? "unknown" : fmt::to_string(fmt::join(sizes, ", ")));
+  if (!series.channels.empty()) print_field("channels", fmt::to_string(series.channels.size()));
+  print_list(series.channels.size(), [&](std::size_t index) {
+    const auto& [name, color] = series.channels[index];
+    return fmt::format("{}: {}{}{}", index, name, color.empty() ? "" : " #", color);
+  });
   if (series.orientation != 1) {
     print_field("orientation", fmt::format("{} (not applied)", series.orientation));
   }
@@ -59,6 +64,16 @@ void print_stack(const StackInfo& stack, std::size_t chosen) {
     print_list(stack.series.size(), [&](std::size_t index) {
       return fmt::format("{}: {}", index, series_line(stack.series[index]));
     });
+  }
+  if (const auto& found = stack.auto_axes) {
+    print_field(
+        "auto",
+        fmt::format(
+            "{}{}, with --axes auto", format_axes(found->axes, found->shape),
+            found->series_count > 1 ? fmt::format(" in {} series", found->series_count) : ""));
+  }
+  if (!stack.suggested_pattern.empty()) {
+    print_field("pattern", fmt::format("try --pattern '{}'", stack.suggested_pattern));
   }
   print_field("files", fmt::to_string(stack.files.size()));
   print_list(stack.files.size(), [&](std::size_t index) { return stack.files[index]; });

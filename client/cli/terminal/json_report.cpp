@@ -21,6 +21,18 @@ Json pixel_size_fields(const std::vector<PixelSize>& pixel_sizes) {
   return by_axis;
 }
 
+Json origin_fields(const std::vector<Origin>& origins) {
+  Json by_axis = Json::object();
+  for (const auto& [axis, position] : origins) by_axis[std::string(1, axis)] = position;
+  return by_axis;
+}
+
+Json channel_fields(const std::vector<Channel>& channels) {
+  Json list = Json::array();
+  for (const auto& [name, color] : channels) list.push_back({{"name", name}, {"color", color}});
+  return list;
+}
+
 Json series_fields(const SeriesInfo& series) {
   return {{"shape", series.shape},
           {"dtype", name_of(series.dtype)},
@@ -30,7 +42,9 @@ Json series_fields(const SeriesInfo& series) {
           {"compression", series.compression},
           {"orientation", series.orientation},
           {"min_is_white", series.min_is_white},
-          {"pixel_sizes", pixel_size_fields(series.pixel_sizes)}};
+          {"pixel_sizes", pixel_size_fields(series.pixel_sizes)},
+          {"origins", origin_fields(series.origins)},
+          {"channels", channel_fields(series.channels)}};
 }
 
 Json summary_fields(const std::string& output, const Summary& summary) {
@@ -57,6 +71,8 @@ Json summary_fields(const std::string& output, const Summary& summary) {
           {"axes", result.axes},
           {"strides", first.strides},
           {"pixel_sizes", pixel_size_fields(first.pixel_sizes)},
+          {"origins", origin_fields(first.origins)},
+          {"channels", channel_fields(first.channels)},
           {"bytes", size_of(result)},
           {"arrays", std::move(arrays)},
           {"backend", summary.backend},
@@ -75,6 +91,11 @@ std::string stack_json(const StackInfo& stack, std::size_t chosen) {
   Json document = series_fields(stack.series.at(chosen));
   document["dialect"] = stack.dialect;
   for (const SeriesInfo& series : stack.series) document["series"].push_back(series_fields(series));
+  if (const auto& found = stack.auto_axes) {
+    document["auto"] = {
+        {"axes", found->axes}, {"shape", found->shape}, {"series_count", found->series_count}};
+  }
+  if (!stack.suggested_pattern.empty()) document["suggested_pattern"] = stack.suggested_pattern;
   document["files"] = stack.files;
   document["warnings"] = stack.warnings;
   return dump(document);

@@ -30,12 +30,14 @@ class ReadOptions(TypedDict, total=False):
     raw_dtype: DTypeLike | None
     raw_pitch: int | str | None
     raw_offset: int | str | None
+    pattern: str | None
+    missing: Literal["fill", "drop"] | None
+    axes: Mapping[str, int | None] | str | None
 
 
 class DenseOptions(ReadOptions, total=False):
     """What to make of the stack."""
 
-    axes: Mapping[str, int | None] | str | None
     select: Selection | None
     dark: Source | None
     flat: Source | None
@@ -175,6 +177,8 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "raw_dtype": ("read.raw.dtype", _dtype),
     "raw_pitch": ("read.raw.pitch", parse_size),
     "raw_offset": ("read.raw.offset", parse_size),
+    "pattern": ("read.pattern", lambda pattern: to_wire_text(os.fsdecode(pattern))),
+    "missing": ("read.missing", _one_of({name: ENUMS["Missing"][name] for name in ("fill", "drop")})),
     "axes": ("conversion.axes", _regrouping),
     "region": ("conversion.regions", _regions),
     "select": ("conversion.select", _selection),
@@ -209,6 +213,9 @@ def set_options(request: Message, options: Mapping[str, Any]) -> None:
     request.conversion.SetInParent()
     for name, given in options.items():
         if given is None or name in ("dark", "flat"):
+            continue
+        if name == "axes" and isinstance(given, str) and given == "auto":
+            request.read.auto_axes = True
             continue
         path, make = _FIELDS[name]
         parent, _, field = path.rpartition(".")

@@ -5,55 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "array/units.h"
 #include "base/fail.h"
 #include "base/text.h"
 
 namespace restride::tiff {
-namespace {
-
-std::string_view spell_out(std::string_view unit) {
-  using Spelling = std::pair<std::string_view, std::string_view>;
-  // The micro sign comes as UTF-8, as the Greek letter, as Latin-1 and as Java's escape.
-  constexpr std::array<Spelling, 28> kSpellings{{
-      {"\xc2\xb5m", "micrometer"},
-      {"\xce\xbcm", "micrometer"},
-      {"\xb5m", "micrometer"},
-      {"\\u00B5m", "micrometer"},
-      {"um", "micrometer"},
-      {"micron", "micrometer"},
-      {"microns", "micrometer"},
-      {"nm", "nanometer"},
-      {"pm", "picometer"},
-      {"mm", "millimeter"},
-      {"cm", "centimeter"},
-      {"m", "meter"},
-      {"in", "inch"},
-      {"inches", "inch"},
-      {"\xc3\x85", "angstrom"},
-      {"\\u00C5", "angstrom"},
-      {"s", "second"},
-      {"sec", "second"},
-      {"seconds", "second"},
-      {"ms", "millisecond"},
-      {"msec", "millisecond"},
-      {"\xc2\xb5s", "microsecond"},
-      {"us", "microsecond"},
-      {"ns", "nanosecond"},
-      {"min", "minute"},
-      {"h", "hour"},
-      {"pixel", ""},
-      {"pixels", ""},
-  }};
-  const auto* found = std::ranges::find(kSpellings, unit, &Spelling::first);
-  return found == kSpellings.end() ? unit.substr(0, 64) : found->second;
-}
-
-}  // namespace
-
 void set_pixel_size(std::vector<PixelSize>& sizes, char axis, double size, std::string_view unit) {
   if (!std::isfinite(size) || size <= 0) return;
   std::erase_if(sizes, [&](const PixelSize& known) { return known.axis == axis; });
-  sizes.push_back({axis, size, std::string(spell_out(unit))});
+  sizes.push_back({axis, size, std::string(spell_out_unit(unit))});
 }
 
 FileStack plain_stack(ScannedFile& file, std::string_view dialect) {
@@ -95,7 +55,9 @@ void label_frames(Context& context, const ScannedFile& file, FileStack& stack, s
   stack.series.push_back({.axes = std::move(axes),
                           .shape = std::move(shape),
                           .pages = std::exchange(stack.loose, {}),
-                          .pixel_sizes = std::exchange(stack.pixel_sizes, {})});
+                          .pixel_sizes = std::exchange(stack.pixel_sizes, {}),
+                          .origins = std::exchange(stack.origins, {}),
+                          .channels = std::exchange(stack.channels, {})});
 }
 
 std::vector<PageId> contiguous_frames(Context& context, PageId first, std::int64_t count) {

@@ -20,6 +20,10 @@ struct FileStack {
   std::vector<PageId> loose;
   /// Those of the loose frames.
   std::vector<PixelSize> pixel_sizes;
+  std::vector<Origin> origins;
+  std::vector<Channel> channels;
+  /// Metadata placed the pages of several files here, so their names say nothing more.
+  bool spans_files = false;
 };
 
 /// Adds or replaces an axis's pixel size, if it is a positive number. The unit is as files spell

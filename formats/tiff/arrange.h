@@ -1,0 +1,24 @@
+#pragma once
+
+// What `--axes auto` and `--pattern` make of a sequence's files.
+
+#include <optional>
+#include <vector>
+
+#include "formats/tiff/combine.h"
+
+namespace restride::tiff {
+
+/// The stacks as their headers arrange them, or nothing if no header says more than the stacks do.
+/// Files that together hold one acquisition become one stack, which `spans_files`. What is left out
+/// is counted in `warnings`. Throws where a header and the pages contradict each other.
+std::optional<std::vector<FileStack>> arrange_by_headers(const Context& context,
+                                                         const std::vector<FileStack>& stacks,
+                                                         Warnings& warnings);
+
+/// The series that the files' names make of the stacks, by the pattern or else by a known scheme.
+/// Nothing if names give no axis and no series.
+std::optional<Combined> arrange_by_names(const Context& context,
+                                         const std::vector<FileStack>& stacks, Warnings& warnings);
+
+}  // namespace restride::tiff
