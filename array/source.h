@@ -63,6 +63,9 @@ class Source {
   virtual void decode(ChunkId chunk, std::span<std::byte> stored,
                       std::span<std::byte> pixels) const;
 
+  /// Whether no file holds this index of the first dimension. See `ArraySpec::absence`.
+  virtual bool is_absent(std::int64_t /*plane*/) const { return false; }
+
   /// For a sequential source: ends the reads that wait for others, since those may never come.
   virtual void interrupt() const {}
 };

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/box.h"
@@ -11,6 +12,9 @@
 #include "store/cost.h"
 
 namespace restride {
+
+/// The letters that unlabelled axes take in turn.
+inline constexpr std::string_view kUnlabelledAxes = "IJKLMNOPQR";
 
 /// Where one of an array's axes is stored: index `k` lies `k * stride` along a dimension.
 struct AxisPlace {

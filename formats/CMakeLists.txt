@@ -1,4 +1,5 @@
 find_package(TIFF 4.5 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 
 restride_library(input
@@ -36,10 +37,9 @@ restride_library(input
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files
-  PRIVATE TIFF::TIFF pugixml::pugixml restride_codec)
+  PRIVATE TIFF::TIFF pugixml::pugixml nlohmann_json::nlohmann_json restride_codec)
 
 find_package(ZLIB REQUIRED)
-find_package(nlohmann_json REQUIRED)
 # The shared library would load curl and TLS at every start.
 set(HDF5_USE_STATIC_LIBRARIES ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)

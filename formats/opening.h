@@ -13,9 +13,6 @@
 
 namespace restride {
 
-/// The letters that unlabelled axes take in turn.
-inline constexpr std::string_view kUnlabelledAxes = "IJKLMNOPQR";
-
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 /// What the reader of each format works with while it opens one input.

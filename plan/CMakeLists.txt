@@ -2,15 +2,19 @@ restride_library(plan
   backend_choice.cpp
   blocking.cpp
   fold_draft.cpp
+  implied_auto.cpp
   items.cpp
   job_plan.cpp
   ops/axes.cpp
   ops/bin.cpp
   ops/correct.cpp
+  ops/metadata.cpp
   ops/minus_log.cpp
+  ops/missing.cpp
   ops/operations.cpp
   ops/order.cpp
   ops/pack.cpp
+  ops/rename.cpp
   ops/scale.cpp
   ops/select.cpp
   pass_draft.cpp
@@ -27,4 +31,4 @@ restride_library(plan
   view.cpp)
 target_link_libraries(restride_plan PUBLIC restride_array restride_codec restride_transform)
 # Many small files that share their headers compile several times faster together.
-set_target_properties(restride_plan PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
+set_target_properties(restride_plan PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)

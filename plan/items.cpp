@@ -67,7 +67,7 @@ ItemList::ItemList(const Job& job, std::vector<std::string>& warnings) : job_(jo
   const Dataset& stack = *job.stack;
   const bool whole_files = !stack.items.empty() && stack.items[0].frame == ItemRef::kWholeSeries;
   if (!request.regions.empty()) {
-    share_series();
+    share_series(warnings);
     size_ = std::ssize(request.regions);
   } else if ((request.read.series || stack.info.series.size() == 1) &&
              (!whole_files || !request.axes.empty())) {
@@ -77,14 +77,14 @@ ItemList::ItemList(const Job& job, std::vector<std::string>& warnings) : job_(jo
   }
 }
 
-void ItemList::share_series() {
-  auto [view, copy] = regroup(chosen_series(*job_.stack, job_.request.read.series), job_.request);
+void ItemList::share_series(std::vector<std::string>& warnings) {
+  auto [view, copy] = regroup(job_, warnings);
   shared_ = view;
   row_major_ = std::move(copy);
 }
 
 void ItemList::list_frames(std::vector<std::string>& warnings) {
-  share_series();
+  share_series(warnings);
   select(job_.request.select, *shared_);
   reshape(job_, *shared_, &warnings);
   size_ = frame_count(*shared_);
@@ -154,6 +154,7 @@ void ItemList::number_by(std::string_view order) {
 View ItemList::mixed_view(std::int64_t item, std::vector<std::string>* warnings) const {
   const ItemRef& chosen = mixed_[static_cast<std::size_t>(taken_.start + item * taken_.step)];
   View view(*job_.stack->series[static_cast<std::size_t>(chosen.series)]);
+  rename_axes(job_.request, false, view);
   const bool one_frame = chosen.frame != ItemRef::kWholeSeries;
   if (one_frame) {
     for (const AxisSelection& axis : within_) {

@@ -32,7 +32,7 @@ class ItemList {
   void number_by(std::string_view order);
 
  private:
-  void share_series();
+  void share_series(std::vector<std::string>& warnings);
   void list_frames(std::vector<std::string>& warnings);
   void list_mixed();
   View mixed_view(std::int64_t item, std::vector<std::string>* warnings) const;

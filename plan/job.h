@@ -16,6 +16,8 @@ struct Job {
   std::shared_ptr<const Dataset> dark;
   std::shared_ptr<const Dataset> flat;
   Request request;
+  /// The warning for a request that only implied the `auto` that it now has.
+  std::string why_auto;
 };
 
 /// Refuses options that are wrong for every stack, so that callers can do so before opening any.

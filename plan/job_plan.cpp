@@ -1,28 +1,14 @@
 #include "plan/job_plan.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "base/dtype.h"
 #include "base/fail.h"
+#include "plan/implied_auto.h"
 #include "plan/ops/operations.h"
+#include "plan/reference.h"
 
 namespace restride {
 namespace {
-
-void check_fill(double fill, DType type) {
-  const int bits = static_cast<int>(8 * size_of(type));
-  bool fits = false;
-  if (is_float(type)) {
-    const double largest = bits == 16 ? 65504 : (bits == 32 ? 3.4028235e38 : HUGE_VAL);
-    fits = !std::isfinite(fill) || std::abs(fill) <= largest;
-  } else {
-    const bool is_signed = kind_of(type) == 'i';
-    const double end = std::ldexp(1.0, is_signed ? bits - 1 : bits);
-    fits = fill == std::floor(fill) && fill >= (is_signed ? -end : 0) && fill < end;
-  }
-  if (!fits) fail(ErrorCode::kInvalidRequest, "--fill {} is not a {} value", fill, name_of(type));
-}
 
 ArrayInfo table(std::string name, DType dtype, std::vector<std::int64_t> shape) {
   ArrayInfo array{.name = std::move(name), .dtype = dtype, .shape = std::move(shape)};
@@ -61,17 +47,21 @@ ResultInfo csr_result(const View& view, DType dtype) {
 
 void shape_dense(const Job& job, JobPlan& whole) {
   const Request& request = job.request;
-  auto [view, copy] = regroup(chosen_series(*job.stack, request.read.series), request);
+  auto [view, copy] = regroup(job, whole.warnings);
   whole.row_major = std::move(copy);
   select(request.select, view);
   reshape(job, view, &whole.warnings);
   arrange(request.order, request.default_order, request.layout, view);
   whole.arithmetic = choose_arithmetic(job, {view.dtype()});
   const DType dtype = whole.arithmetic.output_type;
-  whole.result =
-      request.pack == Packing::kCsr
-          ? csr_result(view, dtype)
-          : single_array(Packing::kDense, view.array(dtype, request.layout, request.row_align));
+  check_present(request, view);
+  if (request.pack == Packing::kCsr) {
+    whole.result = csr_result(view, dtype);
+  } else {
+    ArrayInfo array = view.array(dtype, request.layout, request.row_align);
+    add_metadata(view, request, array, whole.warnings);
+    whole.result = single_array(Packing::kDense, array);
+  }
   whole.dense = view;
 }
 
@@ -97,6 +87,14 @@ std::string order_within_items(const Request& request, const ItemList& items) {
   return within;
 }
 
+bool share_channels(const ItemList& items, const Request& request) {
+  const auto names_channels = [](const Selection& region) {
+    return std::ranges::count(region, 'C', &AxisSelection::axis) > 0;
+  };
+  return items.item_axes().find('C') == std::string::npos &&
+         std::ranges::none_of(request.regions, names_channels);
+}
+
 void shape_padded(const Job& job, const View& first, JobPlan& whole) {
   const Request& request = job.request;
   const DType dtype = whole.arithmetic.output_type;
@@ -113,12 +111,16 @@ void shape_padded(const Job& job, const View& first, JobPlan& whole) {
   if (volume(padded.shape) == 0)
     fail(ErrorCode::kBadData, "the result would be empty: every item is");
   if (job.stack->info.series.size() == 1 || request.read.series) {
-    padded.pixel_sizes = first.array(dtype, Layout::kRowMajor, 0).pixel_sizes;
+    ArrayInfo item;
+    add_metadata(first, request, item, whole.warnings);
+    padded.pixel_sizes = std::move(item.pixel_sizes);
+    if (share_channels(*whole.items, request)) padded.channels = std::move(item.channels);
   }
   const View layout = padded_layout(whole.padded.emplace(ArraySpec::plain(padded)), request);
   whole.rearranges_padded = layout.names() != padded.axes || request.row_align != 0;
-  whole.result =
-      single_array(Packing::kPadded, layout.array(dtype, request.layout, request.row_align));
+  ArrayInfo array = layout.array(dtype, request.layout, request.row_align);
+  add_metadata(layout, {}, array, whole.warnings);
+  whole.result = single_array(Packing::kPadded, array);
 }
 
 void list_items(const Job& job, JobPlan& whole) {
@@ -137,6 +139,7 @@ void list_items(const Job& job, JobPlan& whole) {
       fail(ErrorCode::kAmbiguousInput, "item {} has axes {}, but item 0 has {}", item, view.names(),
            axes);
     }
+    check_present(request, view);
     if (std::find(types.begin(), types.end(), view.dtype()) == types.end()) {
       types.push_back(view.dtype());
     }
@@ -182,9 +185,19 @@ View padded_layout(const ArraySpec& padded, const Request& request) {
 
 JobPlan::JobPlan(const Job& job) {
   check_request(job.request);
-  for (const Dataset* input : {job.stack.get(), job.dark.get(), job.flat.get()}) {
-    if (input == nullptr) continue;
-    warnings.insert(warnings.end(), input->info.warnings.begin(), input->info.warnings.end());
+  warnings = job.stack->info.warnings;
+  for (const std::string& warning :
+       {job.why_auto, implied_auto(job.stack->info, job.request).warning}) {
+    if (!warning.empty()) warnings.push_back(warning);
+  }
+  for (const Dataset* reference : {job.dark.get(), job.flat.get()}) {
+    if (reference == nullptr) continue;
+    const Source& series = reference_series(*reference, job.request);
+    if (!series.spec().absence.empty()) {
+      fail(ErrorCode::kBadData, "a dark or flat must be whole, but {}", series.spec().absence);
+    }
+    warnings.insert(warnings.end(), reference->info.warnings.begin(),
+                    reference->info.warnings.end());
   }
   if (job.request.pack == Packing::kRagged || job.request.pack == Packing::kPadded) {
     list_items(job, *this);

@@ -113,6 +113,9 @@ std::optional<ReferenceSpec> references_of(const Job& job, const JobPlan& whole,
 Schedule plan_job(const Job& job, const JobPlan& whole, std::optional<ReferenceSpec> references,
                   const SinkNeeds& needs, const Machine& machine) {
   Planning planning{machine, {.job = &whole}};
+  if (job.request.read.missing == Missing::kFill) {
+    planning.schedule.absent_value = job.request.fill.value_or(0);
+  }
   if (references) plan_references(planning, std::move(*references));
   plan_result(planning, job, whole, needs);
   keep_part(planning.schedule, machine, whole.result.pack);

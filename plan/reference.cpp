@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "plan/items.h"
 
 namespace restride {
@@ -20,9 +21,22 @@ bool is_matched(char name, std::int64_t size) {
   return name == 'Y' || name == 'X' || ((name == 'C' || name == 'S') && size > 1);
 }
 
+bool references_match(const Job& job, char name) {
+  return has_matched_axis(job.dark.get(), job.request, name) ||
+         has_matched_axis(job.flat.get(), job.request, name);
+}
+
 const Source& reference_series(const Dataset& reference, const Request& request) {
-  return chosen_series(reference,
-                       reference.info.series.size() > 1 ? request.read.series : std::nullopt);
+  const std::size_t count = reference.info.series.size();
+  if (count == 1) return *reference.series[0];
+  // The stack's wells and positions say nothing about which series of a reference is meant.
+  if (request.read.auto_axes || !request.read.pattern.empty()) {
+    fail(ErrorCode::kAmbiguousInput,
+         "the dark or flat at {} holds {} series, and --series chooses only the stack's: name the "
+         "files of one",
+         reference.info.files.at(0), count);
+  }
+  return chosen_series(reference, request.read.series);
 }
 
 ReferenceLayout reference_layout(const Job& job, const View& view, bool selected_only) {
@@ -31,14 +45,12 @@ ReferenceLayout reference_layout(const Job& job, const View& view, bool selected
   std::stable_sort(axes.begin(), axes.end(), stored_before);
   ReferenceLayout layout;
   for (const ViewAxis& axis : axes) {
-    if (!has_matched_axis(job.dark.get(), job.request, axis.name) &&
-        !has_matched_axis(job.flat.get(), job.request, axis.name)) {
-      continue;
-    }
-    ReferenceAxis covered{.name = axis.name, .count = axis.size};
+    const char name = axis.reference_name();
+    if (!references_match(job, name)) continue;
+    ReferenceAxis covered{.name = name, .count = axis.size};
     if (selected_only) {
       const std::int64_t last = axis.start + (axis.count - 1) * axis.step;
-      covered = {axis.name, std::min(axis.start, last), std::abs(axis.step), axis.count};
+      covered = {name, std::min(axis.start, last), std::abs(axis.step), axis.count};
     }
     layout.push_back(covered);
   }

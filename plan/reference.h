@@ -30,6 +30,9 @@ const Source& reference_series(const Dataset& reference, const Request& request)
 /// Whether this axis of a dark or flat is matched to the stack's, as opposed to averaged.
 bool is_matched(char name, std::int64_t size);
 
+/// Whether the job's dark or flat has such an axis of this name.
+bool references_match(const Job& job, char name);
+
 /// With `selected_only`, covers just what the view selects; otherwise whole axes, for many views.
 ReferenceLayout reference_layout(const Job& job, const View& view, bool selected_only);
 

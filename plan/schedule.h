@@ -139,6 +139,8 @@ struct Schedule {
   std::optional<ReferenceSpec> references;
   /// How many of the passes make the references. An engine that still has them skips these.
   std::size_t reference_passes = 0;
+  /// What the stack's absent planes hold, if the job fills them.
+  std::optional<double> absent_value;
   /// For ragged and padded results.
   const JobPlan* job = nullptr;
   /// Whether a ragged result's tables follow the last pass.

@@ -89,7 +89,7 @@ Transform lower(const View& view, const SourceLayout& source, const Dims& target
   for (std::size_t at = 0; at < view.axes.size(); ++at) {
     const ViewAxis& axis = view.axes[at];
     for (const ReferenceAxis& reference : references) {
-      if (reference.name != axis.name) continue;
+      if (reference.name != axis.reference_name()) continue;
       transform.reference_offset +=
           (axis.start - reference.start) / reference.step * reference.stride;
       reference_strides[at] = axis.step / reference.step * reference.stride;

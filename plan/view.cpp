@@ -1,7 +1,6 @@
 #include "plan/view.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -40,7 +39,8 @@ View::View(const ArraySpec& of) : spec(&of) {
 
 std::size_t View::leading_axes() const {
   std::size_t count = axes.size();
-  while (count > 0 && std::string_view("YXS").find(axes[count - 1].name) != std::string::npos) {
+  while (count > 0 &&
+         std::string_view("YXS").find(axes[count - 1].stored_name()) != std::string::npos) {
     --count;
   }
   return count;
@@ -164,17 +164,6 @@ ArrayInfo View::array(DType result_type, Layout layout, std::int64_t row_align) 
     std::reverse(result.shape.begin(), result.shape.end());
     std::reverse(result.axes.begin(), result.axes.end());
     std::reverse(result.strides.begin(), result.strides.end());
-  }
-  for (PixelSize pixel : spec->info.pixel_sizes) {
-    const ViewAxis* axis = find(pixel.axis);
-    const std::size_t stored = spec->info.axes.find(pixel.axis);
-    // An axis that was regrouped to another size only shares its name with the stored one.
-    if (axis == nullptr || axis->dropped ||
-        (stored != std::string::npos && spec->info.shape[stored] != axis->size)) {
-      continue;
-    }
-    pixel.size *= static_cast<double>(std::abs(axis->step) * axis->bin);
-    result.pixel_sizes.push_back(pixel);
   }
   return result;
 }

@@ -14,6 +14,10 @@ namespace restride {
 /// One axis of a stack: where it is stored, and what the request takes from it.
 struct ViewAxis {
   char name = 0;
+  /// Its name before `--rename`, if that changed it.
+  char renamed_from = 0;
+  /// The axis of a dark or flat that goes with it, if that has another name.
+  char matched_as = 0;
   /// Not in the result. Its extent is 1.
   bool dropped = false;
   /// The stack lacks it, and the request named it.
@@ -29,6 +33,8 @@ struct ViewAxis {
   std::int64_t held_start = 0;
   std::int64_t held_step = 1;
 
+  char stored_name() const { return renamed_from != 0 ? renamed_from : name; }
+  char reference_name() const { return matched_as != 0 ? matched_as : name; }
   std::int64_t extent() const { return count / bin; }
   /// Along its dimension.
   std::int64_t stored_start() const { return (start - held_start) / held_step * place.stride; }
@@ -75,7 +81,7 @@ struct View {
 
   /// "the stack is IYX (5 x 23 x 37)".
   std::string describe_stack() const;
-  /// The result as an array. `layout` is the one that it was arranged for.
+  /// The result as an array, with no metadata. `layout` is the one that it was arranged for.
   ArrayInfo array(DType result_type, Layout layout, std::int64_t row_align) const;
 };
 

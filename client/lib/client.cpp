@@ -98,6 +98,7 @@ struct Client::State {
         return inspection;
       }
       request.clear_conversion();
+      if (page.auto_axes_implied()) request.mutable_read()->set_auto_axes(true);
       request.set_version(page.version());
       request.set_first_series(std::ssize(stack.series));
       request.set_first_file(std::ssize(stack.files));

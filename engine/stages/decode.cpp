@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "codec/samples.h"
+#include "engine/stages/map.h"
 #include "engine/stages/overlap.h"
 
 namespace restride {
@@ -54,9 +55,10 @@ class StoredBatch {
 /// Plain chunks are read straight into the staged rows, and the others by way of the scratch.
 class RowLoader {
  public:
-  RowLoader(const Source& source, const Region& region, std::byte* rows,
+  RowLoader(const JobContext& context, const Source& source, const Region& region, std::byte* rows,
             std::span<std::byte> scratch)
-      : source_(source),
+      : context_(context),
+        source_(source),
         region_(region),
         counts_(region.counts()),
         element_size_(source.spec().element_size()),
@@ -104,7 +106,9 @@ class RowLoader {
       if (!overlap.move_to(position)) continue;
       covered_ += overlap.elements();
       const StoredRange& range = run.ranges[position];
-      if (run.encoding.codec == Codec::kZeros) {
+      if (run.absent) {
+        fill_absent(overlap);
+      } else if (run.encoding.codec == Codec::kZeros) {
         copy_pieces(overlap, nullptr);
       } else if (run.encoding.is_plain(element_size_)) {
         overlap.for_each(run.row_stride,
@@ -176,6 +180,22 @@ class RowLoader {
     runs_.clear();
   }
 
+  void fill_absent(const Overlap& overlap) const {
+    const std::optional<double>& value = context_.schedule.absent_value;
+    if (!value) fail(ErrorCode::kBadData, "{}", source_.spec().absence);
+    const auto element = element_of(context_.host(), *value, source_.info().dtype);
+    overlap.for_each(overlap.box().extent.back() * element_size_,
+                     [&](const Overlap::Pieces& pieces) {
+                       for (std::int64_t piece = 0; piece < pieces.count; ++piece) {
+                         std::byte* to = rows_ + pieces.to + piece * pieces.to_stride;
+                         std::memcpy(to, element.data(), element_size_);
+                         for (std::int64_t done = element_size_; done < pieces.size; done *= 2) {
+                           std::memcpy(to + done, to, std::min(done, pieces.size - done));
+                         }
+                       }
+                     });
+  }
+
   /// A null chunk stands for zeros.
   void copy_pieces(const Overlap& overlap, const std::byte* chunk) const {
     overlap.for_each(
@@ -191,6 +211,7 @@ class RowLoader {
         });
   }
 
+  const JobContext& context_;
   const Source& source_;
   const Region& region_;
   const Dims counts_;
@@ -234,7 +255,7 @@ void Decoder::count(std::int64_t bytes_read) const {
 void Decoder::load_rows(const Source& source, const Region& region, std::byte* rows,
                         std::span<std::byte> scratch) const {
   const StageTimer timer(context_.resources.read_ns);
-  count(RowLoader(source, region, rows, scratch).load());
+  count(RowLoader(context_, source, region, rows, scratch).load());
 }
 
 EncodedBlock Decoder::load_encoded(const Source& source, const Region& region, std::int64_t pitch,

@@ -116,6 +116,23 @@ void add_attributes(Hdf5Session& session, hid_t dataset, const ArrayInfo& array,
     add("pixel_sizes", H5T_NATIVE_DOUBLE, {std::ssize(sizes)}, sizes.data());
     add_texts("pixel_units", units);
   }
+  if (!array.origins.empty()) {
+    std::vector<double> origins(array.axes.size(), 0);
+    for (const auto& [axis, position] : array.origins) origins[array.axes.find(axis)] = position;
+    add("origins", H5T_NATIVE_DOUBLE, {std::ssize(origins)}, origins.data());
+  }
+  // The attributes of one dataset must fit in 64 KiB each, at 16 bytes a text.
+  constexpr std::size_t kMostChannels = 4000;
+  if (!array.channels.empty() && array.channels.size() <= kMostChannels) {
+    std::vector<std::string> names;
+    std::vector<std::string> colors;
+    for (const auto& [name, color] : array.channels) {
+      names.push_back(printable(name));
+      colors.push_back(color);
+    }
+    add_texts("channel_names", names);
+    add_texts("channel_colors", colors);
+  }
   if (!matlab_class.empty()) {
     add("MATLAB_class", string_type(matlab_class.size(), H5T_CSET_ASCII), {}, matlab_class.data());
   } else if (!labels.empty()) {

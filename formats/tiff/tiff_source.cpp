@@ -56,6 +56,10 @@ class TiffSource final : public Source {
     list_page_chunks(*index_, index_->format(first_page_), pages_, region, visit);
   }
 
+  bool is_absent(std::int64_t plane) const override {
+    return pages_[plane / index_->format(first_page_).planes()] == kAbsentPage;
+  }
+
   void decode(ChunkId chunk, std::span<std::byte> stored,
               std::span<std::byte> pixels) const override {
     const auto id = static_cast<PageId>(chunk.page);

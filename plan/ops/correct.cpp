@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/text.h"
 #include "plan/ops/operations.h"
@@ -11,16 +13,30 @@ void check_reference(const Dataset* reference, std::string_view flag, const Requ
   if (reference == nullptr) return;
   const SeriesInfo& info = reference_series(*reference, request).info();
   for (std::size_t at = 0; at < info.axes.size(); ++at) {
-    const ViewAxis* axis = view.find(info.axes[at]);
+    const auto* axis = std::ranges::find(view.axes, info.axes[at], &ViewAxis::reference_name);
     if (info.shape[at] == 0 || (is_matched(info.axes[at], info.shape[at]) &&
-                                (axis == nullptr || axis->size != info.shape[at]))) {
+                                (axis == view.axes.end() || axis->size != info.shape[at]))) {
       fail(ErrorCode::kInvalidRequest, "{} is {}, which does not match along {}: {}", flag,
            format_axes(info.axes, info.shape), info.axes[at], view.describe_stack());
     }
   }
 }
 
+/// A dark or flat is not renamed, so its C or S goes with the axis that has or had that name.
+void match_renamed_axes(const Job& job, View& view) {
+  for (ViewAxis& axis : view.axes) {
+    if (axis.name == axis.stored_name()) continue;
+    refuse_if(std::string{axis.name, axis.stored_name()}.find_first_of("YX") != std::string::npos,
+              "--dark and --flat go by Y and X, so --rename cannot move those");
+    if (view.find(axis.stored_name()) == nullptr && !references_match(job, axis.name)) {
+      axis.matched_as = axis.stored_name();
+    }
+  }
+}
+
 void check_references(const Job& job, View& view, std::vector<std::string>*) {
+  if (!job.dark && !job.flat) return;
+  match_renamed_axes(job, view);
   check_reference(job.dark.get(), "--dark", job.request, view);
   check_reference(job.flat.get(), "--flat", job.request, view);
 }

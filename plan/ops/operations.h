@@ -26,6 +26,8 @@ struct Operation {
 };
 
 extern const Operation kAxes;
+extern const Operation kRename;
+extern const Operation kMetadata;
 extern const Operation kSelect;
 extern const Operation kCorrect;
 extern const Operation kMinusLog;
@@ -43,14 +45,16 @@ Arithmetic choose_arithmetic(const Job& job, const std::vector<DType>& types);
 
 // These shape the view before and after `reshape`. Ragged items have their own uses for them.
 
-/// A series under the request's `--axes`.
+/// The chosen series under the request's `--axes` and `--rename`.
 struct Regrouped {
   View view;
   /// Set where the series' strides cannot express the new axes. The view is then of this row-major
   /// copy, and has no source.
   std::shared_ptr<const ArraySpec> copy;
 };
-Regrouped regroup(const Source& source, const Request& request);
+Regrouped regroup(const Job& job, std::vector<std::string>& warnings);
+
+void rename_axes(const Request& request, bool must_exist, View& view);
 
 void select(const Selection& selection, View& view);
 
@@ -59,6 +63,17 @@ bool apply_selection(const AxisSelection& selection, ViewAxis& axis);
 
 /// Sets the view's order. With no `names`, the axes follow `fallback`.
 void arrange(std::string_view names, DefaultOrder fallback, Layout layout, View& view);
+
+// These follow from the finished view.
+
+/// Adds the pixel sizes, origins and channels of the view's result.
+void add_metadata(const View& view, const Request& request, ArrayInfo& array,
+                  std::vector<std::string>& warnings);
+
+/// Throws kBadData if the view reads a plane that no file holds, unless the request fills it.
+void check_present(const Request& request, const View& view);
+
+void check_fill(double fill, DType type);
 
 // For `check`.
 

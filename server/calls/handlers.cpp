@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "plan/implied_auto.h"
 #include "proto/conventions.h"
 #include "proto/messages.h"
 #include "proto/wire_text.h"
@@ -49,24 +50,41 @@ std::string prepared_scratch_folder(const std::string& given) {
 }
 
 using OpenFunction = decltype(&open_input);
-using DatasetOpener =
-    std::function<std::shared_ptr<const Dataset>(const WireStrings& paths, OpenFunction open)>;
+using DatasetOpener = std::function<std::shared_ptr<const Dataset>(
+    const WireStrings& paths, const ReadOptions& options, OpenFunction open)>;
 
 /// Returns a version that covers the stack, the dark and the flat.
-std::string open_datasets(Call& call, const v1::Inputs& inputs, const DatasetOpener& opener,
-                          Job& job) {
-  if (inputs.stack().empty()) fail(ErrorCode::kInvalidRequest, "the request names no input");
-  const Stopwatch stopwatch(call.record.open_seconds);
-  call.record.input = from_wire_text(inputs.stack(0));
-  job.stack = opener(inputs.stack(), open_input);
+std::string open_as_requested(const v1::Inputs& inputs, const DatasetOpener& opener, Job& job) {
+  job.stack = opener(inputs.stack(), job.request.read, open_input);
   std::string version = job.stack->info.version;
   for (const auto& [paths, dataset] :
        {std::pair{&inputs.dark(), &job.dark}, std::pair{&inputs.flat(), &job.flat}}) {
     if (paths->empty()) continue;
-    *dataset = opener(*paths, open_reference);
+    *dataset = opener(*paths, job.request.read, open_reference);
     version += '-' + (*dataset)->info.version;
   }
   return version;
+}
+
+struct Versions {
+  std::string requested;
+  /// Differs if the request implied `auto`.
+  std::string opened;
+
+  bool has(const std::string& version) const { return version == requested || version == opened; }
+};
+
+Versions open_datasets(Call& call, const v1::Inputs& inputs, const DatasetOpener& opener,
+                       Job& job) {
+  if (inputs.stack().empty()) fail(ErrorCode::kInvalidRequest, "the request names no input");
+  const Stopwatch stopwatch(call.record.open_seconds);
+  call.record.input = from_wire_text(inputs.stack(0));
+  const std::string requested = open_as_requested(inputs, opener, job);
+  ImpliedAuto implied = implied_auto(job.stack->info, job.request);
+  if (!implied.applies) return {requested, requested};
+  job.request.read.auto_axes = true;
+  job.why_auto = std::move(implied.warning);
+  return {requested, open_as_requested(inputs, opener, job)};
 }
 
 void fill_entry(const std::string& name, const FileStatus& status, v1::Entry& entry) {
@@ -181,23 +199,27 @@ Request Handlers::accept(const v1::ReadOptions& read, const v1::Conversion& conv
 std::string Handlers::open_rooted(Call& call, const v1::Inputs& inputs, const std::string& wanted,
                                   Job& job) {
   const auto open_with = [&](IndexCache::Check check) {
-    const auto opener = [&](const WireStrings& paths, OpenFunction open) {
+    const auto opener = [&](const WireStrings& paths, const ReadOptions& read, OpenFunction open) {
       v1::ReadStackRequest key;
-      *key.mutable_read() = to_wire(job.request.read);
+      *key.mutable_read() = to_wire(read);
       v1::Inputs& role = *key.mutable_inputs();
       *(open == open_input ? role.mutable_stack() : role.mutable_dark()) = paths;
       return indexes_.find_or_open(key.SerializeAsString(), check, [&](const auto& files) {
-        return open(files, from_wire(paths), job.request.read, settings_.limits.input);
+        return open(files, from_wire(paths), read, settings_.limits.input);
       });
     };
     return open_datasets(call, inputs, opener, job);
   };
-  if (!wanted.empty() && open_with(IndexCache::Check::kFilesRead) == wanted) return wanted;
-  std::string version = open_with(IndexCache::Check::kEveryFile);
-  if (!wanted.empty() && version != wanted) {
+  if (!wanted.empty()) {
+    if (open_with(IndexCache::Check::kFilesRead).has(wanted)) return wanted;
+    job.request.read.auto_axes &= std::exchange(job.why_auto, {}).empty();
+  }
+  const Versions versions = open_with(IndexCache::Check::kEveryFile);
+  if (wanted.empty()) return versions.opened;
+  if (!versions.has(wanted)) {
     fail(ErrorCode::kInputChanged, "{} has changed since it was opened", call.record.input);
   }
-  return version;
+  return wanted;
 }
 
 void Handlers::inspect_stack(Call& call) {
@@ -205,6 +227,7 @@ void Handlers::inspect_stack(Call& call) {
   Job job{.request = accept(request.read(), request.conversion())};
   v1::InspectStackResponse response;
   response.set_version(open_rooted(call, request.inputs(), request.version(), job));
+  response.set_auto_axes_implied(!job.why_auto.empty());
   *response.mutable_stack() =
       to_wire(job.stack->info, request.first_series(), request.first_file());
   if (request.has_conversion()) {
@@ -260,8 +283,8 @@ void Handlers::convert_stack(Call& call) {
     frame = call.read();
   }
   upload->check_complete();
-  const auto opener = [&](const WireStrings& paths, OpenFunction open) {
-    return open(upload, from_wire(paths), job->request.read, settings_.limits.input);
+  const auto opener = [&](const WireStrings& paths, const ReadOptions& read, OpenFunction open) {
+    return open(upload, from_wire(paths), read, settings_.limits.input);
   };
   open_datasets(call, inputs, opener, *job);
   run(call, *job, delivery, "", {});

@@ -60,6 +60,17 @@ AxisSize parse_axis_size(std::string_view text) {
   return {parse_axis(sides[0]), parse_integer(sides[1], 1)};
 }
 
+PixelSize parse_pixel_size(std::string_view text) {
+  const std::vector<std::string_view> sides = split(text, '=');
+  const std::string_view value = sides.back();
+  PixelSize pixel;
+  const auto [unit, error] = std::from_chars(value.data(), value.data() + value.size(), pixel.size);
+  if (sides.size() > 2 || error != std::errc()) fail_syntax(text, "a size such as 0.5um or Z=2um");
+  if (sides.size() == 2) pixel.axis = parse_axis(sides[0]);
+  pixel.unit = trimmed(value.substr(unit - value.data()));
+  return pixel;
+}
+
 template <typename Parse>
 auto parse_list(std::string_view text, Parse parse_item) {
   std::vector<decltype(parse_item(text))> items;
@@ -113,6 +124,22 @@ std::vector<AxisSize> parse_regrouping(std::string_view text) {
   return parse_list(text, [](std::string_view piece) {
     return piece.size() == 1 ? AxisSize{parse_axis(piece), 0} : parse_axis_size(piece);
   });
+}
+
+std::vector<AxisRename> parse_renames(std::string_view text) {
+  return parse_list(text, [](std::string_view piece) {
+    const std::vector<std::string_view> sides = split(piece, '=');
+    if (sides.size() != 2) fail_syntax(piece, "OLD=NEW, as in I=Z");
+    return AxisRename{parse_axis(sides[0]), parse_axis(sides[1])};
+  });
+}
+
+std::vector<PixelSize> parse_pixel_sizes(std::string_view text) {
+  return parse_list(text, parse_pixel_size);
+}
+
+std::vector<std::string> parse_names(std::string_view text) {
+  return parse_list(text, [](std::string_view piece) { return std::string(piece); });
 }
 
 std::vector<std::int64_t> parse_shape(std::string_view text) {

@@ -33,6 +33,15 @@ std::vector<AxisSize> parse_axis_sizes(std::string_view text);
 /// "T,Z=5,C=2": a size that is left out becomes 0.
 std::vector<AxisSize> parse_regrouping(std::string_view text);
 
+/// "I=Z,S=C".
+std::vector<AxisRename> parse_renames(std::string_view text);
+
+/// "Z=2um,T=5s", or "0.5um" with the axis 0.
+std::vector<PixelSize> parse_pixel_sizes(std::string_view text);
+
+/// "DAPI,GFP".
+std::vector<std::string> parse_names(std::string_view text);
+
 /// "100,540,512".
 std::vector<std::int64_t> parse_shape(std::string_view text);
 

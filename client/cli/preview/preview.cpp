@@ -10,6 +10,7 @@
 #include "client/cli/terminal/console.h"
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
+#include "plan/implied_auto.h"
 #include "plan/job.h"
 #include "store/staged_output.h"
 
@@ -29,12 +30,17 @@ int run_preview(const Invocation& invocation, const Route& route) {
   if (::strcasecmp(path.extension().c_str(), ".png") != 0 || is_stream(path)) {
     fail(ErrorCode::kInvalidRequest, "a preview is a PNG file, so -o must name a .png");
   }
-  const Request& request = invocation.request;
+  Request request = invocation.request;
   check_request(request);
   const std::unique_ptr<Stack> stack = route.open(invocation.inputs);
   check_output(invocation.output, *stack, route);
   Summary summary = stack->describe(request);
-  const Summary unselected = stack->describe({.read = request.read, .axes = request.axes});
+  // The requests that follow name other axes.
+  request.read.auto_axes |= implied_auto(stack->info(), request).applies;
+  Request whole{.read = request.read, .axes = request.axes, .rename = request.rename};
+  // It is only measured, so absent planes must not stop it.
+  if (whole.read.missing == Missing::kRefuse) whole.read.missing = Missing::kFill;
+  const Summary unselected = stack->describe(whole);
   const FramePicks picks =
       pick_frames(request, unselected.result, summary.result, invocation.preview_frames);
 

@@ -49,9 +49,9 @@ class UploadRoute final : public LocalRoute {
   /// Opening the files here finds those that their metadata refers to, and spares a doomed upload.
   std::unique_ptr<Stack> open(const std::vector<std::string>& inputs, std::int64_t) const override {
     Job job = open_job(inputs);
-    Inputs uploads{.stack = {inputs, job.stack->info.files},
-                   .dark = {invocation().dark, references()[0].files},
-                   .flat = {invocation().flat, references()[1].files}};
+    Inputs uploads{.stack = {inputs, job.stack->info.files}};
+    if (job.dark) uploads.dark = {invocation().dark, job.dark->info.files};
+    if (job.flat) uploads.flat = {invocation().flat, job.flat->info.files};
     return std::make_unique<UploadedStack>(client_, std::move(job), std::move(uploads));
   }
 
@@ -65,7 +65,7 @@ class UploadRoute final : public LocalRoute {
                   const CallOptions& call) override {
       StreamedOutput streamed(output);
       streamed.check(describe(request).result);
-      return streamed.completed(client_.convert(uploads_, request, streamed, call));
+      return streamed.completed(upload(request, streamed, call));
     }
     /// The daemon has yet to see the files, so its passes are those that this machine would take.
     Summary dry_run(const Request& request, const OutputOptions& output) override {
@@ -81,10 +81,19 @@ class UploadRoute final : public LocalRoute {
     }
     Summary read(const Request& request, Receiver& receiver, const CallOptions& call) override {
       describe(request);
-      return client_.convert(uploads_, request, receiver, call);
+      return upload(request, receiver, call);
     }
 
    private:
+    /// The uploaded files are those of the stack as it was opened here, so an implied `auto` is
+    /// spelled out.
+    Summary upload(const Request& request, Receiver& receiver, const CallOptions& call) const {
+      const Job opened = job(request);
+      Summary summary = client_.convert(uploads_, opened.request, receiver, call);
+      if (!opened.why_auto.empty()) summary.warnings.push_back(opened.why_auto);
+      return summary;
+    }
+
     const Client& client_;
     Inputs uploads_;
   };
@@ -107,8 +116,9 @@ class RemoteRoute final : public Route {
       if (paths.empty()) return StackInfo{};
       const ReadOptions& read = invocation_.request.read;
       if (read.raw) return StackInfo{.files = expand_inputs(files_, paths, true).files};
-      return client_.inspect({.stack = {paths}},
-                             ReadOptions{.allow_gaps = read.allow_gaps, .salvage = read.salvage});
+      return client_.inspect({.stack = {paths}}, ReadOptions{.allow_gaps = read.allow_gaps,
+                                                             .salvage = read.salvage,
+                                                             .auto_axes = read.auto_axes});
     };
     return references_.get([&] {
       return std::vector{inspect(invocation_.dark), inspect(invocation_.flat)};

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
+
 #include "client/cli/routes/lazy.h"
 #include "client/cli/routes/route.h"
 #include "engine/engine.h"
 #include "formats/open_input.h"
+#include "plan/implied_auto.h"
 
 namespace restride::cli {
 
@@ -18,7 +21,11 @@ class LocalStack : public Stack {
   Summary describe(const Request& request) override { return restride::describe(job(request)); }
 
  protected:
-  Job job(const Request& request) const { return {job_.stack, job_.dark, job_.flat, request}; }
+  Job job(const Request& request) const {
+    Job job{job_.stack, job_.dark, job_.flat, request, job_.why_auto};
+    job.request.read.auto_axes |= !job.why_auto.empty();
+    return job;
+  }
 
  private:
   Job job_;
@@ -30,7 +37,7 @@ class LocalRoute : public Route {
 
   const std::vector<StackInfo>& references() const override {
     return reference_infos_.get([&] {
-      const Job& job = opened_references();
+      const Job& job = opened_references(invocation_.request.read);
       return std::vector{job.dark ? job.dark->info : StackInfo{},
                          job.flat ? job.flat->info : StackInfo{}};
     });
@@ -46,23 +53,32 @@ class LocalRoute : public Route {
   const Invocation& invocation() const { return invocation_; }
 
   Job open_job(const std::vector<std::string>& inputs) const {
-    auto stack = open_input(files_, inputs, invocation_.request.read);
-    const Job& references = opened_references();
-    return {std::move(stack), references.dark, references.flat};
+    ReadOptions read = invocation_.request.read;
+    Job job{open_input(files_, inputs, read)};
+    if (ImpliedAuto implied = implied_auto(job.stack->info, invocation_.request); implied.applies) {
+      read.auto_axes = true;
+      job = {.why_auto = std::move(implied.warning)};
+      job.stack = open_input(files_, inputs, read);
+    }
+    const Job& references = opened_references(read);
+    job.dark = references.dark;
+    job.flat = references.flat;
+    return job;
   }
 
  private:
-  const Job& opened_references() const {
+  const Job& opened_references(const ReadOptions& read) const {
     const auto open = [&](const std::vector<std::string>& paths) {
-      return paths.empty() ? nullptr : open_reference(files_, paths, invocation_.request.read);
+      return paths.empty() ? nullptr : open_reference(files_, paths, read);
     };
-    return references_.get(
+    return references_[read.auto_axes ? 1 : 0].get(
         [&] { return Job{.dark = open(invocation_.dark), .flat = open(invocation_.flat)}; });
   }
 
   const Invocation& invocation_;
   std::shared_ptr<const Store> files_ = local_store();
-  Lazy<Job> references_;
+  /// Without `auto` and with it, since only some stacks of a batch may imply it.
+  std::array<Lazy<Job>, 2> references_;
   Lazy<std::vector<StackInfo>> reference_infos_;
 };
 

@@ -13,7 +13,7 @@ from ._assembly import Block, IntoContiguous, IntoStrided
 from ._connection import Call, Connection
 from ._cuda import wants_gpu
 from ._errors import Error, warn
-from ._lazy import LazyArray, pixel_sizes_of
+from ._lazy import LazyArray, metadata_of
 from ._options import (
     DenseOptions,
     Options,
@@ -193,8 +193,20 @@ class Client:
             "dialect": page.dialect,
             "files": files,
             "series": series,
+            **_describe_more_axes(page),
             "warnings": list(map(from_wire_text, page.warnings)),
         }
+
+
+def _describe_more_axes(stack: Message) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if stack.HasField("auto_axes"):
+        found = stack.auto_axes
+        shape, count = tuple(found.shape), found.series_count
+        fields["auto"] = {"axes": found.axes, "shape": shape, "series_count": count}
+    if stack.suggested_pattern:
+        fields["suggested_pattern"] = from_wire_text(stack.suggested_pattern)
+    return fields
 
 
 def _describe_series(series: Message) -> dict[str, Any]:
@@ -203,6 +215,6 @@ def _describe_series(series: Message) -> dict[str, Any]:
         "shape": tuple(series.shape),
         "dtype": dtype_of(series),
         "name": from_wire_text(series.name),
-        "pixel_sizes": pixel_sizes_of(series),
+        **metadata_of(series),
         **{name: getattr(series, name) for name in plain},
     }

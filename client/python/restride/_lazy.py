@@ -15,11 +15,34 @@ from ._transfer import Transfer, inspect
 from ._wire import ENUMS, Message, dtype_of, from_wire_text, pb
 
 
-def pixel_sizes_of(info: Message) -> dict[str, dict[str, Any]]:
+def metadata_of(info: Message) -> dict[str, Any]:
+    """The pixel sizes, origins and channels of a series or an array, as the JSON has them."""
     return {
-        each.axis: {"size": each.size, "unit": from_wire_text(each.unit)}
-        for each in info.pixel_sizes
+        "pixel_sizes": {
+            each.axis: {"size": each.size, "unit": from_wire_text(each.unit)}
+            for each in info.pixel_sizes
+        },
+        "origins": {each.axis: each.position for each in info.origins},
+        "channels": [
+            {"name": from_wire_text(each.name), "color": each.color} for each in info.channels
+        ],
     }
+
+
+def _measure(call: Call, request: Message) -> Message:
+    """As `inspect`, but an absent plane stops only the index that reads it."""
+    try:
+        return inspect(call, request)
+    except Error as error:
+        if error.code != "bad_data" or request.read.missing:
+            raise
+    filling = pb.ReadStackRequest()
+    filling.CopyFrom(request)
+    filling.read.missing = ENUMS["Missing"]["fill"]
+    answer = inspect(call, filling)
+    # They speak of filling, and each read gives its own.
+    del answer.result_warnings[:]
+    return answer
 
 
 class LazyArray:
@@ -31,13 +54,18 @@ class LazyArray:
 
     def __init__(self, connection: Connection, request: Message) -> None:
         call = Call(connection)
-        answer = inspect(call, request)
+        answer = _measure(call, request)
         request.version = answer.version
+        # Later reads select along other axes than the one that implied it.
+        request.read.auto_axes |= answer.auto_axes_implied
         (info,) = answer.result.arrays
         self.shape: tuple[int, ...] = tuple(info.shape)
         self.dtype: np.dtype[Any] = dtype_of(info)
         self.axes: str = info.axes
-        self.pixel_sizes = pixel_sizes_of(info)
+        metadata = metadata_of(info)
+        self.pixel_sizes: dict[str, dict[str, Any]] = metadata["pixel_sizes"]
+        self.origins: dict[str, float] = metadata["origins"]
+        self.channels: list[dict[str, str]] = metadata["channels"]
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
         self.nbytes = self.size * self.dtype.itemsize
 
@@ -59,8 +87,9 @@ class LazyArray:
             return [range(n * width) for n, width in zip(self.shape, self._bins, strict=True)]
         plain = pb.ReadStackRequest(inputs=request.inputs, read=request.read)
         plain.conversion.axes.extend(request.conversion.axes)
+        plain.conversion.rename.extend(request.conversion.rename)
         plain.version = request.version
-        whole = inspect(call, plain).result
+        whole = _measure(call, plain).result
         positions = {axis: range(1) for axis in self.axes}
         positions.update(zip(whole.axes, map(range, whole.shape), strict=True))
         for each in request.conversion.select:

@@ -38,6 +38,10 @@ class ReadOptions(TypedDict, total=False):
 class DenseOptions(ReadOptions, total=False):
     """What to make of the stack."""
 
+    rename: Mapping[str, str] | str | None
+    pixel_size: Mapping[str, str | float] | str | float | None
+    channel_names: Sequence[str] | str | None
+    channel_colors: Sequence[str] | str | None
     select: Selection | None
     dark: Source | None
     flat: Source | None
@@ -51,6 +55,7 @@ class DenseOptions(ReadOptions, total=False):
     order: str | None
     layout: Literal["c", "f"] | None
     row_align: int | str | None
+    fill: float | None
     backend: Literal["auto", "cuda", "cpu"] | None
     memory: int | str | None
     threads: int | None
@@ -61,7 +66,6 @@ class Options(DenseOptions, total=False):
 
     pack: Literal["dense", "ragged", "padded", "csr"] | None
     region: Selection | Sequence[Selection] | None
-    fill: float | None
     threshold: float | None
 
 
@@ -142,6 +146,35 @@ def _regrouping(given: Any) -> list[Message]:
     return [pb.AxisSize(axis=axis, size=0 if n in (None, -1) else n) for axis, n in entries]
 
 
+def _renames(given: Any) -> list[Message]:
+    return [pb.AxisRename(axis=old, to=_letter(new)) for old, new in _by_axis(given, str.strip)]
+
+
+def _pixel_size(axis: str, given: str | float) -> Message:
+    if not isinstance(given, str):
+        return pb.PixelSize(axis=axis, size=float(given))
+    match = re.fullmatch(r"\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*(.*?)\s*", given)
+    if match is None:
+        raise ValueError(f"{given!r} is not a size such as '0.5um'")
+    return pb.PixelSize(axis=axis, size=float(match[1]), unit=to_wire_text(match[2]))
+
+
+def _pixel_sizes(given: Any) -> list[Message]:
+    if isinstance(given, Mapping):
+        return [_pixel_size(axis, size) for axis, size in _by_axis(given, str)]
+    if not isinstance(given, str):
+        return [_pixel_size("", given)]
+    entries = [entry.rpartition("=") for entry in given.split(",")]
+    return [_pixel_size(axis and _letter(axis.strip()), size) for axis, _, size in entries]
+
+
+def _texts(given: Sequence[str] | str) -> list[str]:
+    texts = [text.strip() for text in given.split(",")] if isinstance(given, str) else list(given)
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("it must be a list of texts")
+    return list(map(to_wire_text, texts))
+
+
 def _one_of(choices: Mapping[str, int]) -> Callable[[str], int]:
     def choose(name: str) -> int:
         if not isinstance(name, str) or name.lower() not in choices:
@@ -180,6 +213,10 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "pattern": ("read.pattern", lambda pattern: to_wire_text(os.fsdecode(pattern))),
     "missing": ("read.missing", _one_of({name: ENUMS["Missing"][name] for name in ("fill", "drop")})),
     "axes": ("conversion.axes", _regrouping),
+    "rename": ("conversion.rename", _renames),
+    "pixel_size": ("conversion.pixel_sizes", _pixel_sizes),
+    "channel_names": ("conversion.channel_names", _texts),
+    "channel_colors": ("conversion.channel_colors", _texts),
     "region": ("conversion.regions", _regions),
     "select": ("conversion.select", _selection),
     "minus_log": ("conversion.minus_log", _flag),

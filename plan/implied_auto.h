@@ -1,0 +1,23 @@
+#pragma once
+
+// A stack that lacks C has one channel, so `--select C=0` would give all of its frames. Where
+// headers or names do have a C, such a request means the stack that `--axes auto` reads.
+
+#include <string>
+
+#include "restride/info.h"
+#include "restride/request.h"
+
+namespace restride {
+
+struct ImpliedAuto {
+  /// Whether the inputs are to be opened again, with `auto`.
+  bool applies = false;
+  /// Empty unless the request selects or bins along an axis that only `auto` finds.
+  std::string warning;
+};
+
+/// `stack` was opened with the request's own options.
+ImpliedAuto implied_auto(const StackInfo& stack, const Request& request);
+
+}  // namespace restride
