@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/box.h"
@@ -11,6 +12,9 @@
 #include "store/cost.h"
 
 namespace restride {
+
+/// The letters that unlabelled axes take in turn.
+inline constexpr std::string_view kUnlabelledAxes = "IJKLMNOPQR";
 
 /// Where one of an array's axes is stored: index `k` lies `k * stride` along a dimension.
 struct AxisPlace {
@@ -38,6 +42,8 @@ struct ArraySpec {
   StoreCost cost;
   /// It can be read only once, from start to end, like a daemon's stream.
   bool sequential = false;
+  /// Says how many of its planes are absent; empty if none is.
+  std::string absence;
 
   /// A plain array whose axes are stored in `order`, slowest first. Its last dimensions hold
   /// `axes_in` axes each, as far as there are any, and one dimension before them holds the rest.
