@@ -1,8 +1,11 @@
 find_package(TIFF 4.5 REQUIRED)
 find_package(pugixml REQUIRED)
 
+add_subdirectory(naming)
+
 restride_library(input
   array_source.cpp
+  choose_files.cpp
   npy/reader.cpp
   numbering.cpp
   open_input.cpp
@@ -36,7 +39,7 @@ restride_library(input
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files
-  PRIVATE TIFF::TIFF pugixml::pugixml restride_codec)
+  PRIVATE TIFF::TIFF pugixml::pugixml restride_codec restride_naming)
 
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)

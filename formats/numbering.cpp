@@ -1,153 +1,182 @@
 #include "formats/numbering.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
-#include <optional>
+#include <unordered_set>
 
 #include "base/fail.h"
-#include "base/literal.h"
-#include "store/paths.h"
+#include "formats/naming/name_grid.h"
 
 namespace restride {
+namespace naming {
 namespace {
 
-using Numbers = std::vector<std::int64_t>;
+/// The files of one folder, or those of a list that has one from each of several.
+class NumberingCheck {
+ public:
+  NumberingCheck(std::string_view folder, std::vector<std::string_view> names, bool is_whole_folder,
+                 Opening& opening)
+      : folder_(folder.empty() ? "./" : folder),
+        names_(std::move(names)),
+        is_whole_folder_(is_whole_folder),
+        opening_(opening) {
+    // A file may be given twice on purpose.
+    if (opening.options.keep_order) {
+      std::unordered_set<std::string_view> seen;
+      std::erase_if(names_, [&](std::string_view name) { return !seen.insert(name).second; });
+    }
+    names_.erase(std::unique(names_.begin(), names_.end()), names_.end());
+    sequences_ = find_sequences(names_);
+  }
 
-struct NumberedName {
-  Numbers numbers;
-  std::string_view path;
-
-  auto operator<=>(const NumberedName&) const = default;
-};
-using Sequence = std::vector<NumberedName>;
-
-/// Groups the files by what is left of their names without numbers, case and extension.
-std::map<std::string, Sequence> group_by_pattern(const std::vector<std::string>& paths) {
-  std::map<std::string, Sequence> groups;
-  for (const std::string& path : paths) {
-    std::string_view stem = base_name(path);
-    stem = stem.substr(0, stem.rfind('.'));
-    std::string pattern;
-    Numbers numbers;
-    while (!stem.empty()) {
-      if (is_digit(stem[0])) {
-        numbers.push_back(to_integer(take_digits(stem)).value_or(0));
-        pattern += '/';
-      } else {
-        pattern += to_lower(stem[0]);
-        stem.remove_prefix(1);
+  void run() {
+    bool has_gap = false;
+    bool is_counted = false;
+    for (const Sequence& sequence : sequences_) {
+      if (!is_numbered(sequence)) continue;
+      const bool is_strict = is_whole_folder_ && 2 * sequence.members.size() > names_.size();
+      if (is_strict) refuse_strays(sequence);
+      Reading reading = read_numbers(sequence, is_strict);
+      // A running number excuses a gap only where it has put the files in order.
+      if (is_strict && !std::ranges::is_sorted(reading.order)) {
+        reading = read_numbers(sequence, false);
       }
+      if (reading.gap) report_gap(reading, *reading.gap, is_strict);
+      has_gap |= reading.gap.has_value();
+      is_counted = sequences_.size() == 1 && reading.has_running_number;
     }
-    groups[pattern].push_back({std::move(numbers), path});
+    if (is_counted || std::ranges::none_of(sequences_, is_numbered)) return;
+    const NameGrid grid = find_grid(names_, sequences_);
+    const Counters counters = grid.needed();
+    const bool is_grid =
+        counters.size() > 1 && count_cells(counters) <= 2 * static_cast<double>(names_.size());
+    if (sequences_.size() > 1 && (!is_grid || names_kinds_of_image(grid) || is_uneven(grid))) {
+      if (is_whole_folder_ || !opening_.options.keep_order) warn_of_sequences();
+    } else if (is_grid && !has_gap) {
+      warn_of_holes(counters);
+    }
   }
-  return groups;
-}
 
-/// One of the numbers in a sequence's names.
-struct Counter {
-  std::size_t field = 0;
-  std::int64_t first = 0;
-  std::int64_t last = 0;
-  std::size_t distinct = 0;
-  /// The smallest difference between two of its values.
-  std::int64_t step = std::numeric_limits<std::int64_t>::max();
+ private:
+  static bool is_numbered(const Sequence& sequence) {
+    return sequence.members.size() > 1 && !sequence.numbers.empty();
+  }
+
+  /// Names that start differently and run to different lengths are no grid that stops early.
+  bool is_uneven(const NameGrid& grid) const {
+    const auto [shortest, longest] = std::ranges::minmax_element(
+        sequences_, {}, [](const Sequence& sequence) { return sequence.members.size(); });
+    return grid.needed().size() == 2 && longest->members.size() > shortest->members.size() + 1 &&
+           to_lower(names_[shortest->members[0]][0]) != to_lower(names_[longest->members[0]][0]);
+  }
+
+  void refuse_strays(const Sequence& sequence) const {
+    if (sequences_.size() == 1) return;
+    std::vector<std::string> strays;
+    for (const Sequence& other : sequences_) {
+      if (&other == &sequence) continue;
+      for (const std::uint32_t name : other.members) strays.emplace_back(names_[name]);
+    }
+    fail(ErrorCode::kAmbiguousInput,
+         "{} holds {} outside the sequence {} to {}: pick the files with a glob, or take the "
+         "folder as it is with --allow-gaps",
+         folder_, list_some(strays, strays.size()), names_[sequence.members.front()],
+         names_[sequence.members.back()]);
+  }
+
+  void report_gap(const Reading& reading, std::size_t gap, bool is_strict) {
+    const std::string fault =
+        fmt::format("the numbering in {} {} between {} and {}", folder_,
+                    reading.repeats ? "repeats" : "has a gap", names_[reading.order[gap - 1]],
+                    names_[reading.order[gap]]);
+    if (is_strict && !reading.is_slight_gap) {
+      fail(ErrorCode::kAmbiguousInput, "{}: --allow-gaps takes the folder as it is", fault);
+    }
+    opening_.warnings.add(
+        "{}; {}", fault,
+        reading.has_running_number
+            ? "another number counts through the files, and --pattern can order them by it"
+            : "the files follow one another all the same, and --allow-gaps silences this");
+  }
+
+  void warn_of_holes(const Counters& counters) {
+    const std::vector<std::uint32_t> order = sort_by(counters, names_.size());
+    // Uneven values, such as wavelengths or the chosen wells, leave no hole.
+    std::vector<Counter> wheels;
+    Counters even;
+    wheels.reserve(counters.size());
+    for (const Counter* counter : counters) {
+      even.push_back(
+          &wheels.emplace_back(Counter{counter->ranks, std::vector(counter->size(), 1.0)}));
+    }
+    const bool starts_late = std::ranges::any_of(
+        counters, [&](const Counter* counter) { return counter->ranks[order[0]] > 0; });
+    const std::optional<std::size_t> hole = starts_late ? 0 : find_break(even, order);
+    if (!hole) return;
+    opening_.warnings.add(
+        "the names in {} form a grid with holes: {} of {} files are there, and the first hole is "
+        "{}before {}; --axes auto or --pattern puts each in its place, and --allow-gaps silences "
+        "this",
+        folder_, names_.size(), count_cells(counters),
+        *hole > 0 ? fmt::format("after {} and ", names_[order[*hole - 1]]) : "",
+        names_[order[*hole]]);
+  }
+
+  void warn_of_sequences() {
+    // The short ones are the likeliest not to belong.
+    std::ranges::stable_sort(sequences_, {}, [](const auto& each) { return each.members.size(); });
+    std::vector<std::string> listed;
+    for (const Sequence& sequence : sequences_) {
+      if (listed.size() == kMostListed) break;
+      const std::vector<std::uint32_t>& members = sequence.members;
+      listed.emplace_back(names_[members.front()]);
+      if (members.size() == 1) continue;
+      listed.back() += fmt::format(" to {} ({} files)", names_[members.back()], members.size());
+    }
+    opening_.warnings.add(
+        "several sequences in {} are read as one: {}; pick one with a glob or --pattern, or "
+        "silence this with --allow-gaps",
+        folder_, list_some(listed, sequences_.size()));
+  }
+
+  std::string_view folder_;
+  std::vector<std::string_view> names_;
+  bool is_whole_folder_;
+  Opening& opening_;
+  std::vector<Sequence> sequences_;
 };
-
-/// The numbers that vary.
-std::vector<Counter> find_counters(const Sequence& names) {
-  std::vector<Counter> counters;
-  for (std::size_t field = 0; field < names[0].numbers.size(); ++field) {
-    Numbers values;
-    for (const NumberedName& name : names) values.push_back(name.numbers[field]);
-    std::ranges::sort(values);
-    values.erase(std::unique(values.begin(), values.end()), values.end());
-    Counter counter{field, values.front(), values.back(), values.size()};
-    for (std::size_t index = 1; index < values.size(); ++index) {
-      counter.step = std::min(counter.step, values[index] - values[index - 1]);
-    }
-    if (counter.distinct > 1) counters.push_back(counter);
-  }
-  return counters;
-}
-
-/// Whether `next` follows `previous` when the counters turn like an odometer's wheels.
-bool follows(const Numbers& previous, const Numbers& next, const std::vector<Counter>& counters) {
-  bool carry = true;
-  for (std::size_t index = counters.size(); index-- > 0;) {
-    const Counter& counter = counters[index];
-    const std::int64_t value = previous[counter.field];
-    const bool wraps = carry && value == counter.last;
-    const std::int64_t expected = wraps ? counter.first : value + (carry ? counter.step : 0);
-    if (next[counter.field] != expected) return false;
-    carry = wraps;
-  }
-  return !carry;
-}
-
-/// The first name that does not follow the one before.
-std::optional<std::size_t> find_break(const Sequence& names, const std::vector<Counter>& counters) {
-  for (std::size_t index = 1; index < names.size(); ++index) {
-    if (!follows(names[index - 1].numbers, names[index].numbers, counters)) return index;
-  }
-  return std::nullopt;
-}
-
-std::optional<std::size_t> find_gap(const Sequence& names) {
-  const std::vector<Counter> counters = find_counters(names);
-  // A running number may come with others that just go along, such as a time or an angle.
-  std::optional<std::size_t> gap;
-  double combinations = 1;
-  for (const Counter& counter : counters) {
-    combinations *= static_cast<double>(counter.distinct);
-    if (counter.distinct != names.size()) continue;
-    const auto found = find_break(names, {counter});
-    if (!found) return std::nullopt;
-    const auto steps = static_cast<std::size_t>((counter.last - counter.first) / counter.step);
-    if (!gap && steps < 2 * names.size()) gap = found;
-  }
-  if (gap) return gap;
-  // Numbers that fill too little of their grid, such as those of a clock, count nothing.
-  const bool is_grid = combinations < 2 * static_cast<double>(names.size());
-  return is_grid ? find_break(names, counters) : std::nullopt;
-}
-
-void check_strays(const std::map<std::string, Sequence>& groups, const Sequence& sequence) {
-  constexpr std::size_t kMostNamed = 5;
-  std::string named;
-  std::size_t count = 0;
-  for (const auto& [pattern, names] : groups) {
-    if (&names == &sequence) continue;
-    for (const NumberedName& name : names) {
-      if (++count <= kMostNamed)
-        named += fmt::format("{}{}", count > 1 ? ", " : "", base_name(name.path));
-    }
-  }
-  if (count == 0) return;
-  if (count > kMostNamed) named += fmt::format(" and {} more", count - kMostNamed);
-  fail(ErrorCode::kAmbiguousInput,
-       "{} holds {} outside the sequence {} to {}: pick the files with a glob, or take the folder "
-       "as it is with --allow-gaps",
-       folder_prefix(sequence[0].path), named, base_name(sequence.front().path),
-       base_name(sequence.back().path));
-}
 
 }  // namespace
+}  // namespace naming
 
-void check_numbering(const std::vector<std::string>& paths) {
-  std::map<std::string, Sequence> groups = group_by_pattern(paths);
-  for (auto& [pattern, names] : groups) {
-    if (names.size() < 2 || 2 * names.size() <= paths.size() || names[0].numbers.empty()) continue;
-    std::sort(names.begin(), names.end());
-    check_strays(groups, names);
-    if (const auto gap = find_gap(names)) {
-      const NumberedName& before = names[*gap - 1];
-      const NumberedName& after = names[*gap];
+void check_numbering(Opening& opening, const std::vector<bool>& placed) {
+  const ExpandedInputs& inputs = opening.inputs;
+  // By folder, and by whether all of it was asked for.
+  std::map<std::pair<std::string_view, bool>, std::vector<std::string_view>> groups;
+  std::vector<std::string_view> paths;
+  for (std::size_t file = 0; file < inputs.files.size(); ++file) {
+    if (!placed.empty() && placed[file]) continue;
+    const std::string& path = inputs.files[file];
+    if (path == opening.doubtful_file) {
       fail(ErrorCode::kAmbiguousInput,
-           "the numbering in {} {} between {} and {}: --allow-gaps takes the folder as it is",
-           folder_prefix(after.path), before.numbers == after.numbers ? "repeats" : "has a gap",
-           base_name(before.path), base_name(after.path));
+           "the numbers in names such as {} give one order as integers and another as decimals, "
+           "and neither has even steps: say which to use with --pattern, as in {{I:number}}, or "
+           "list the files in order with --keep-order",
+           path);
     }
+    paths.push_back(path);
+    groups[{folder_prefix(path), inputs.depths[file] != ExpandedInputs::kNamed}].push_back(
+        base_name(path));
+  }
+  if (opening.options.allow_gaps || paths.size() < 2) return;
+  if (groups.size() == paths.size()) {
+    const std::size_t shared = shared_folder_length(paths);
+    const std::string_view folder = paths[0].substr(0, shared);
+    for (std::string_view& path : paths) path.remove_prefix(shared);
+    return naming::NumberingCheck(folder, std::move(paths), false, opening).run();
+  }
+  for (auto& [key, names] : groups) {
+    naming::NumberingCheck(key.first, std::move(names), key.second, opening).run();
   }
 }
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "base/heap_bytes.h"
 #include "base/literal.h"
+#include "formats/choose_files.h"
+#include "formats/numbering.h"
 #include "formats/opening.h"
 
 namespace restride {
@@ -22,10 +25,15 @@ Dataset open_by_format(Opening& opening, bool is_reference) {
     return starts_as_npy(*opening.files) || to_lower(first).ends_with(".npy");
   };
   // The dark or flat of a raw dump may be an ordinary file.
-  if (opening.options.raw && !(is_reference && (is_tiff_name(first) || is_npy()))) {
-    return open_raw_files(opening, *opening.options.raw, is_reference);
+  const std::optional<RawLayout>& raw = opening.options.raw;
+  const bool is_raw = raw && !(is_reference && (is_tiff_name(first) || is_npy()));
+  if (!is_raw && !is_npy()) return open_tiffs(opening);
+  if (!opening.options.pattern.empty()) {
+    fail(ErrorCode::kInvalidRequest, "--pattern is for TIFF files, and {} is an array", first);
   }
-  return is_npy() ? open_npy_files(opening) : open_tiffs(opening);
+  Dataset dataset = is_raw ? open_raw_files(opening, *raw, is_reference) : open_npy_files(opening);
+  check_numbering(opening);
+  return dataset;
 }
 
 std::int64_t series_bytes(const SeriesInfo& series) {
@@ -50,8 +58,9 @@ std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& 
                                             const std::vector<std::string>& inputs,
                                             const ReadOptions& options, const InputLimits& limits,
                                             bool is_reference) {
-  Opening opening{expand_inputs(*files, inputs, options.keep_order), options, limits,
-                  std::make_shared<FileTable>(files)};
+  Opening opening{
+      .options = options, .limits = limits, .files = std::make_shared<FileTable>(files)};
+  choose_files(inputs, opening);
   opening.files->add(opening.inputs.files[0]);
   auto dataset = std::make_shared<Dataset>(open_by_format(opening, is_reference));
   if (dataset->info.files.empty()) dataset->info.files = std::move(opening.inputs.files);

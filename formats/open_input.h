@@ -31,6 +31,11 @@ std::shared_ptr<const Dataset> open_reference(const std::shared_ptr<const Store>
                                               const ReadOptions& options,
                                               const InputLimits& limits = {});
 
+/// The TIFFs that these options take from a folder as one stack, those of subfolders included. It
+/// opens none. Empty if there are none.
+std::vector<std::string> folder_files(const Store& files, const std::string& folder,
+                                      const ReadOptions& options);
+
 /// The files of the multi-file OME set that `path` belongs to, in the order used and with any
 /// companion last; otherwise just `path`. It reads only first directories. A file that cannot be
 /// read counts as alone, and files that are missing are left out: opening reports both.

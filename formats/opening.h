@@ -13,6 +13,10 @@
 
 namespace restride {
 
+namespace naming {
+struct Layout;
+}
+
 /// The letters that unlabelled axes take in turn.
 inline constexpr std::string_view kUnlabelledAxes = "IJKLMNOPQR";
 
@@ -26,6 +30,10 @@ struct Opening {
   /// Its file 0 is the first input, opened to tell the format.
   std::shared_ptr<FileTable> files;
   Warnings warnings;
+  /// Where a pattern or, under `auto`, a scheme puts each input. Null if neither does.
+  std::shared_ptr<const naming::Layout> layout;
+  /// An input whose name leaves its place in doubt, if any.
+  std::string doubtful_file;
 
   /// Opens `inputs.files[index]` and returns its number in `files`.
   std::int64_t open(std::size_t index) { return index == 0 ? 0 : files->add(inputs.files[index]); }

@@ -20,6 +20,9 @@ class Warnings {
     warnings_.push_back({kind, fmt::format(text, std::forward<Args>(args)...)});
   }
 
+  /// One that is no repeat of another.
+  void add_line(std::string line) { warnings_.push_back({"", std::move(line)}); }
+
   void append(const Warnings& later) {
     for (const Warning& warning : later.warnings_) {
       if (!count_again(warning.kind, 1 + warning.repeats)) warnings_.push_back(warning);

@@ -1,5 +1,6 @@
 #include "store/paths.h"
 
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -105,6 +106,66 @@ std::vector<std::string> match_glob(const Store& files, std::string_view pattern
   return matches;
 }
 
+/// Whether instruments give this name to a part of one acquisition, as in TimePoint_1 or Pos0.
+bool is_part_folder(std::string_view path) {
+  constexpr std::array<std::string_view, 3> kWords{"timepoint_", "zstep_", "pos"};
+  const std::string name = to_lower(base_name(path));
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return name.size() > word.size() && name.starts_with(word) && is_digit(name[word.size()]);
+  });
+}
+
+struct Listing {
+  std::vector<std::string> tiffs;
+  std::vector<std::string> folders;
+};
+
+/// Hidden entries are skipped, as are the names that are no TIFF's unless `with_folders`.
+Listing list_folder(const Store& files, const std::string& folder, bool with_folders) {
+  std::vector<std::string> paths;
+  for (const std::string& name : files.list(folder)) {
+    if (with_folders ? !name.starts_with('.') && name != "lost+found" : is_tiff_name(name)) {
+      paths.push_back(inside(folder, name));
+    }
+  }
+  const std::vector<std::optional<FileStatus>> statuses = files.statuses(paths);
+  Listing listing;
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    const bool is_tiff = is_tiff_name(paths[at]);
+    const std::optional<FileStatus>& known = statuses[at];
+    // Litter that cannot be examined is no error.
+    if (!known && !is_tiff && !is_part_folder(paths[at])) continue;
+    if ((known ? *known : files.status(paths[at])).kind == PathKind::kFolder) {
+      listing.folders.push_back(std::move(paths[at]));
+    } else if (is_tiff) {
+      listing.tiffs.push_back(std::move(paths[at]));
+    }
+  }
+  sort_naturally(listing.tiffs);
+  sort_naturally(listing.folders);
+  return listing;
+}
+
+void add_folder(const Store& files, const std::string& folder, const ReadOptions& options,
+                int depth, ExpandedInputs& expanded) {
+  // Leica's slide, chamber and field.
+  constexpr int kMostSchemeLevels = 3;
+  const bool has_pattern = !options.pattern.empty();
+  const int levels = has_pattern         ? count_levels(options.pattern)
+                     : options.auto_axes ? kMostSchemeLevels
+                                         : 0;
+  Listing listing = list_folder(files, folder, depth < levels);
+  const bool is_bare = listing.tiffs.empty();
+  if (is_bare && depth == 0) expanded.bare_folders.push_back(folder);
+  std::ranges::move(listing.tiffs, std::back_inserter(expanded.files));
+  expanded.depths.resize(expanded.files.size(), depth);
+  for (const std::string& path : listing.folders) {
+    if (depth < levels && (has_pattern || is_bare || is_part_folder(path))) {
+      add_folder(files, path, options, depth + 1, expanded);
+    }
+  }
+}
+
 }  // namespace
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -157,45 +218,66 @@ std::vector<std::string> match_input(const Store& files, const std::string& inpu
 }
 
 std::vector<std::string> tiffs_in(const Store& files, const std::string& folder) {
-  std::vector<std::string> paths;
-  for (const std::string& name : files.list(folder)) {
-    if (is_tiff_name(name)) paths.push_back(inside(folder, name));
+  return list_folder(files, folder, false).tiffs;
+}
+
+int count_levels(std::string_view path) { return static_cast<int>(std::ranges::count(path, '/')); }
+
+std::size_t shared_folder_length(std::span<const std::string_view> paths) {
+  std::string_view shared = paths.empty() ? "" : folder_prefix(paths[0]);
+  for (const std::string_view path : paths) {
+    while (!path.starts_with(shared)) shared = folder_prefix(shared.substr(0, shared.size() - 1));
   }
-  keep_kinds(files, paths, [](PathKind kind) { return kind != PathKind::kFolder; });
-  sort_naturally(paths);
-  return paths;
+  return shared.size();
 }
 
 ExpandedInputs expand_inputs(const Store& files, const std::vector<std::string>& inputs,
-                             bool keep_order) {
+                             const ReadOptions& options) {
   if (inputs.empty()) fail(ErrorCode::kInvalidRequest, "no input was given");
   ExpandedInputs expanded;
+  const auto add_named = [&](std::string path) {
+    expanded.files.push_back(std::move(path));
+    expanded.depths.push_back(ExpandedInputs::kNamed);
+  };
   const PathKinds input_kinds(files, inputs);
   for (std::size_t number = 0; number < inputs.size(); ++number) {
-    const std::string& input = inputs[number];
+    std::vector<std::string> matches;
     if (input_kinds[number] == PathKind::kFile) {
-      expanded.files.push_back(input);
-      continue;
+      add_named(inputs[number]);
+    } else {
+      matches = match_input(files, inputs[number]);
     }
-    std::vector<std::string> matches = match_input(files, input);
     // As in a folder, logs and the like that a glob catches beside the TIFFs are not frames.
     if (std::ranges::any_of(matches, is_tiff_name)) {
       std::erase_if(matches, [](const std::string& path) { return !is_tiff_name(path); });
     }
     const PathKinds kinds(files, matches);
     for (std::size_t match = 0; match < matches.size(); ++match) {
-      std::string& path = matches[match];
-      if (kinds[match] != PathKind::kFolder) {
-        expanded.files.push_back(std::move(path));
-        continue;
+      if (kinds[match] == PathKind::kFolder) {
+        add_folder(files, matches[match], options, 0, expanded);
+      } else {
+        add_named(std::move(matches[match]));
       }
-      const auto& tiffs = expanded.folders.emplace_back(tiffs_in(files, path));
-      if (tiffs.empty()) fail(ErrorCode::kNotFound, "the folder {} holds no TIFF file", path);
-      expanded.files.insert(expanded.files.end(), tiffs.begin(), tiffs.end());
     }
+    expanded.ends.push_back(expanded.files.size());
   }
-  if (!keep_order) sort_naturally(expanded.files);
   return expanded;
+}
+
+void fail_for_no_tiffs(const Store& files, const std::string& folder,
+                       std::optional<bool> auto_enters) {
+  constexpr std::size_t kMostNamed = 8;
+  const std::vector<std::string> folders = list_folder(files, folder, true).folders;
+  if (folders.empty()) fail(ErrorCode::kNotFound, "the folder {} holds no TIFF file", folder);
+  std::vector<std::string_view> names(folders.size());
+  std::ranges::transform(folders, names.begin(), base_name);
+  names.resize(std::min(names.size(), kMostNamed));
+  fail(ErrorCode::kNotFound, "the folder {} holds no TIFF file, only the subfolders {}{}: {}",
+       folder, fmt::join(names, ", "),
+       folders.size() > kMostNamed ? fmt::format(" and {} more", folders.size() - kMostNamed) : "",
+       auto_enters.value_or(std::ranges::any_of(folders, is_part_folder))
+           ? "--axes auto enters them"
+           : "name one of them, or enter them with a / in --pattern");
 }
 
 }  // namespace restride

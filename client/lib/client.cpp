@@ -56,8 +56,8 @@ Transfer reading(const Inputs& inputs, const Request& request) {
 
 Transfer converting(const Inputs& inputs, const Request& request) {
   return [&](Exchange& exchange, Assembly& assembly, const Exchange::DeliveryMaker& delivery) {
-    return exchange.convert(message_for<v1::ConvertStackRequest>(request), UploadPlan(inputs),
-                            assembly, delivery);
+    return exchange.convert(message_for<v1::ConvertStackRequest>(request),
+                            UploadPlan(inputs, request.read), assembly, delivery);
   };
 }
 

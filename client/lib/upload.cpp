@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "array/npy_header.h"
 #include "base/box.h"
@@ -141,18 +142,40 @@ void send_file(DataWriter& writer, const File& file, const std::string& path,
 
 }  // namespace
 
-UploadPlan::UploadPlan(const Inputs& inputs) {
-  *inputs_.mutable_stack() = to_wire(add_input(inputs.stack, "array"));
-  *inputs_.mutable_dark() = to_wire(add_input(inputs.dark, "dark"));
-  *inputs_.mutable_flat() = to_wire(add_input(inputs.flat, "flat"));
+UploadPlan::UploadPlan(const Inputs& inputs, const ReadOptions& options) {
+  const ReadOptions for_references{.auto_axes = options.auto_axes};
+  *inputs_.mutable_stack() = to_wire(add_input(inputs.stack, "array", options));
+  *inputs_.mutable_dark() = to_wire(add_input(inputs.dark, "dark", for_references));
+  *inputs_.mutable_flat() = to_wire(add_input(inputs.flat, "flat", for_references));
 }
 
-std::vector<std::string> UploadPlan::add_input(const Input& input, std::string_view role) {
+void UploadPlan::add_paths(const std::vector<std::string>& paths, const ReadOptions& options) {
+  const ExpandedInputs expanded = expand_inputs(*files_, paths, options);
+  for (const std::string& folder : expanded.bare_folders) {
+    const auto is_inside = [&](const std::string& path) { return path.starts_with(folder); };
+    if (std::ranges::none_of(expanded.files, is_inside)) fail_for_no_tiffs(*files_, folder);
+  }
+  std::set<std::string_view> folders;
+  for (const std::string& path : expanded.files) {
+    add_file(path);
+    if (!is_tiff_name(path) || !folders.insert(folder_prefix(path)).second) continue;
+    const std::string index = std::string(folder_prefix(path)) + "NDTiff.index";
+    if (files_->status(index).kind != FileStatus::Kind::kFile) continue;
+    add_file(index);
+    if (!options.auto_axes) continue;
+    // The index brings in the parts that were not named.
+    const std::string folder(folder_prefix(path));
+    for (const std::string& part : tiffs_in(*files_, folder.empty() ? "." : folder)) add_file(part);
+  }
+}
+
+std::vector<std::string> UploadPlan::add_input(const Input& input, std::string_view role,
+                                               const ReadOptions& options) {
   if (!input.paths.empty() && !input.arrays.empty()) {
     fail(ErrorCode::kInvalidRequest, "one input cannot have both paths and arrays");
   }
   if (!input.paths.empty()) {
-    for (const std::string& path : expand_inputs(*files_, input.paths, true).files) add_file(path);
+    add_paths(input.paths, options);
     for (const std::string& path : input.siblings) add_file(path);
     return input.paths;
   }

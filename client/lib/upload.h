@@ -17,7 +17,7 @@ namespace restride {
 class UploadPlan {
  public:
   /// Throws what a local run would about missing files and empty folders.
-  explicit UploadPlan(const Inputs& inputs);
+  UploadPlan(const Inputs& inputs, const ReadOptions& options);
 
   /// Sends `start` with the inputs filled in, then all parts, and closes that side of the call.
   void send(Rpc& rpc, v1::ConvertStackRequest start,
@@ -32,7 +32,9 @@ class UploadPlan {
     bool column_major = false;
   };
 
-  std::vector<std::string> add_input(const Input& input, std::string_view role);
+  std::vector<std::string> add_input(const Input& input, std::string_view role,
+                                     const ReadOptions& options);
+  void add_paths(const std::vector<std::string>& paths, const ReadOptions& options);
   void add_file(const std::string& path);
 
   std::shared_ptr<const Store> files_ = local_store();

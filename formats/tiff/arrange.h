@@ -21,4 +21,7 @@ std::optional<std::vector<FileStack>> arrange_by_headers(const Context& context,
 std::optional<Combined> arrange_by_names(const Context& context,
                                          const std::vector<FileStack>& stacks, Warnings& warnings);
 
+/// A pattern for these inputs that would give an axis or pick a sequence, if there is one.
+std::string suggest_pattern(const Context& context, const std::vector<FileStack>& stacks);
+
 }  // namespace restride::tiff

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/heap_bytes.h"
 #include "base/text.h"
+#include "formats/numbering.h"
 #include "formats/opening.h"
 #include "formats/tiff/arrange.h"
 #include "formats/tiff/dialects/ome_set.h"
@@ -18,6 +19,7 @@ struct Arranged {
   /// Nothing if neither headers nor names add to what the files are by themselves.
   std::optional<Combined> combined;
   bool by_headers = false;
+  bool by_names = false;
 };
 
 Arranged arrange(const Context& context, const std::vector<FileStack>& stacks, Warnings& warnings) {
@@ -27,6 +29,7 @@ Arranged arrange(const Context& context, const std::vector<FileStack>& stacks, W
   }
   Arranged arranged{arrange_by_names(context, by_headers ? *by_headers : stacks, warnings),
                     by_headers.has_value()};
+  arranged.by_names = arranged.combined.has_value();
   if (!arranged.combined && by_headers)
     arranged.combined = combine(context, std::move(*by_headers));
   return arranged;
@@ -91,17 +94,22 @@ void report_auto(Opening& opening, const PageIndex& index, Arranged found,
 Dataset open_tiffs(Opening& opening) {
   const auto index = std::make_shared<tiff::PageIndex>(opening.files, opening.limits);
   tiff::Context context{opening, *index};
-  auto [stacks, used] = tiff::read_sequence(context);
+  auto [stacks, used, in_a_set] = tiff::read_sequence(context);
   index->finish();
+  if (!opening.layout) check_numbering(opening, in_a_set);
   if (stacks.empty()) {
     fail(ErrorCode::kBadData, "there is no whole frame to salvage: {}", context.salvaged);
   }
   Dataset dataset{.info = {.dialect = std::string(stacks[0].dialect), .files = std::move(used)},
                   .index_bytes = index->held_bytes()};
   const ReadOptions& options = opening.options;
+  if (!opening.layout && std::ranges::count(in_a_set, true) == 0) {
+    dataset.info.suggested_pattern = tiff::suggest_pattern(context, stacks);
+  }
   const bool arranges = options.auto_axes || !options.pattern.empty();
   tiff::Arranged arranged = arranges ? tiff::arrange(context, stacks, opening.warnings)
                                      : tiff::foresee_auto(context, stacks);
+  if (opening.layout && !arranged.by_names) check_numbering(opening, in_a_set);
   tiff::Combined combined = arranges && arranged.combined
                                 ? std::move(*arranged.combined)
                                 : tiff::combine(context, std::move(stacks));
@@ -133,7 +141,8 @@ Dataset open_tiffs(Opening& opening) {
   }
   if (!arranges) tiff::report_auto(opening, *index, std::move(arranged), stored, dataset);
   if (!context.salvaged.empty()) {
-    opening.warnings.add("salvaged {} whole frames along I: {}", frames, context.salvaged);
+    opening.warnings.add("salvaged {} whole frames{}: {}", frames, opening.layout ? "" : " along I",
+                         context.salvaged);
   }
   return dataset;
 }

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/fail.h"
-#include "formats/numbering.h"
 #include "formats/read_ahead.h"
 #include "formats/tiff/dialects/ome.h"
 
@@ -130,11 +129,7 @@ class SequenceReader {
         keep(path, InputReader(context_, set_members_, false).read(path, opening_.open(input)));
       }
     }
-    for (std::vector<std::string>& folder : opening_.inputs.folders) {
-      // A set's metadata says what belongs to it, whatever the names.
-      std::erase_if(folder, [&](const std::string& path) { return in_a_set(path); });
-      if (!opening_.options.allow_gaps) check_numbering(folder);
-    }
+    for (const std::string& path : paths_) sequence_.in_a_set.push_back(in_a_set(path));
     return std::move(sequence_);
   }
 

@@ -11,6 +11,8 @@ struct Sequence {
   std::vector<FileStack> stacks;
   /// The paths of the inputs and of their sets' members, in the order used.
   std::vector<std::string> used;
+  /// For each input. A set's metadata says what belongs to it, whatever the names.
+  std::vector<bool> in_a_set;
 };
 
 /// Reads each input in its own dialect, and each multi-file set once.

@@ -60,6 +60,24 @@ def option_seeds():
     return f"{selections} {others}".encode().split()
 
 
+def name_seeds():
+    """A pattern, and then a path on each line."""
+    guid = "401562CF-BD52-4C90-A944-83185F26B372"
+    for pattern, name in {
+        "TimePoint_{T}/*_{well}_s{field}_w{C}{guid}.tif": f"TimePoint_#/p_B03_s1_w@{guid}.tif",
+        "r{row}c{col}f{field}p{Z}-ch{C}*.tiff": "r02c03f01p0#-ch@sk1fk1fl1.tiff",
+        "Pos{field}/img_{T}_{C:name}_{Z}.tif": "Pos#/img_00000000@_DAPI_000.tif",
+        "*channel{C}*_z{Z}.tif": "img_channel00#_position000_time000000000_z00@.tif",
+        "*_w{C:name}_s{field}_t{T}.TIF": "run_w#GFP_s1_t@.TIF",
+        "*Z{Z}C{C}.tif": "p_B03_T0001F001L01A01Z0#C0@.tif",
+        "*_z{Z}_ch{C}.tif": "Series001_s0_z#_ch0@.tif",
+        "*--Z{Z}--C{C}.ome.tif": "field--X0--Y0/I--L0--S0--U0--V0--J8--X0--Y0--T0--Z#--C@.ome.tif",
+        "t{T}_z{Z:number}.tif": "t#_z-0.@5.tif",
+    }.items():
+        paths = (name.replace("#", a).replace("@", b) for a in "124" for b in "12")
+        yield "\n".join([pattern, *paths]).encode()
+
+
 def plan_seeds():
     """The harness makes a job of any bytes."""
     rng = np.random.default_rng(0)
@@ -70,7 +88,7 @@ def main():
     def joined(seeds):
         return (b"\0" + b"\n=====\n".join(files) for files in seeds)
 
-    readers = {"tiff": joined(tiff_seeds()), "npy": joined(npy_seeds())}
+    readers = {"tiff": joined(tiff_seeds()), "npy": joined(npy_seeds()), "names": name_seeds()}
     for name, seeds in (readers | {"options": option_seeds(), "plan": plan_seeds()}).items():
         folder = Path(sys.argv[1], name)
         folder.mkdir(parents=True, exist_ok=True)

@@ -79,6 +79,96 @@ def test_what_is_no_gap(reads, save_frames, tmp_path, stems):
     reads(save_frames([stem + ".tif" for stem in stems]), tmp_path)
 
 
+@pytest.mark.parametrize(
+    "stems",
+    [
+        [f"tilt_{angle}" for angle in range(-30, 31, 10)],
+        [f"tilt{angle:+}" for angle in range(-2, 3)],
+        [f"tilt-{angle}" for angle in range(-2, 3)],
+        [f"tilt_{k / 4 - 1}" for k in range(9)],
+        [f"scan_-{k}" for k in range(1, 13)],
+        ["p_0.25", "p_0.5"],
+        [f"p_{k / 4:g}" for k in range(9)],
+        [f"p_{round(k * 0.12, 2)}" for k in range(1500)],
+        [f"p_{k * 0.12}" for k in range(40)],
+        [f"p_{round(k / 7, 2)}" for k in range(30)],
+        [f"p_{k * 0.3:.1f}" for k in range(5)],
+        [f"v{major}.{minor}" for major in (1, 2) for minor in range(1, 13)],
+        [f"2024.1.{day}" for day in range(8, 13)],
+        [f"z{z / 4}_t{t}" for z in range(5) for t in range(2)],
+        [f"scan_{round(k * 111.246 % 180, 3)}_{k:03}" for k in range(24)],
+        [f"scan_{round(k * 111.246 % 180)}_{k:03}" for k in range(24)],
+        [f"scan_{k * 111.246 % 180:07.3f}_{k:03}" for k in range(24)],
+        [f"w{k}{lead}1562CF-BD52-4C90-A944-83185F26B372" for k, lead in enumerate(["40", "A9", "7F"])],
+    ],
+    ids=lambda stems: stems[1],
+)
+def test_numbers_go_by_value(reads, save_frames, tmp_path, stems):
+    reads(save_frames([stem + ".tif" for stem in stems]), tmp_path)
+
+
+def test_globs_of_folders_and_arrays_go_by_value(reads, save_frames, noise, tmp_path):
+    reads(save_frames([f"at_{k}/f.tif" for k in range(-2, 2)]), tmp_path / "at_*" / "f.tif")
+    arrays = noise(4, 3, 5)
+    for k, array in enumerate(arrays):
+        np.save(tmp_path / f"p_{k / 4}.npy", array)
+    reads(arrays, tmp_path / "*.npy")
+    (tmp_path / "p_0.25.npy").rename(tmp_path / "p_1.0.npy")
+    (tmp_path / "p_0.5.npy").rename(tmp_path / "p_0.25.npy")
+    reads(arrays[[0, 2, 3, 1]], tmp_path / "*.npy", warns="between p_0.25.npy and p_0.75.npy")
+
+
+def test_an_order_in_doubt(convert, reads, save_frames, tmp_path):
+    names = ["p_1.125.tif", "p_1.25.tif", "p_1.5.tif"]
+    frames = save_frames(names)
+    message = convert.refusal(tmp_path)
+    assert "--pattern" in message
+    assert "--keep-order" in message
+    reads(frames, *(tmp_path / name for name in names), "--keep-order", "--allow-gaps")
+    reads(frames, tmp_path, "--pattern", "p_{I:number}.tif", "--allow-gaps")
+
+
+def test_a_gap_among_signs_and_guids(convert, save_frames, tmp_path):
+    save_frames([f"a/tilt_{angle}.tif" for angle in (-20, -10, 10, 20)])
+    assert "between tilt_-10.tif and tilt_10.tif" in convert.refusal(tmp_path / "a")
+    save_frames([f"b/w{k}{k}01562CF-BD52-4C90-A944-83185F26B37{k}.tif" for k in (1, 2, 4)])
+    assert "gap between w2" in convert.refusal(tmp_path / "b")
+
+
+DYED = [f"e_{dye}_z{z}" for dye in ("Cy5", "DAPI", "GFP") for z in range(3)]
+PLATE = [f"A{c}Z{z}C{c}" for c in (1, 2) for z in range(1, 7)]
+
+
+@pytest.mark.parametrize(
+    ("stems", "warns"),
+    [
+        (DYED, None),
+        (DYED[:-1], None),
+        (DYED[1:], "before e_Cy5_z1.tif"),
+        (DYED[:5] + DYED[6:], "after e_DAPI_z1.tif and before e_GFP_z0.tif"),
+        (PLATE, None),
+        (PLATE[:2] + PLATE[3:10] + PLATE[11:], "grid with holes"),
+        ([f"{kind}_{k}" for kind in ("dark", "tomo") for k in range(3)], "dark_0.tif to dark_2.tif"),
+        (["a_0", "a_1", "b_0", "b_1", "c_0", "c_1", "c_2", "c_3"], "several sequences"),
+        (["B02_z0", "B02_z1", "C02_z0", "C02_z1", "DC_sCMOS #1_CAM1"], "DC_sCMOS #1_CAM1.tif"),
+        ([f"p_{k * 0.12:.2f}" for k in range(60) if k != 9], "between p_0.96.tif and p_1.20.tif"),
+    ],
+)
+def test_doubts_keep_the_array(reads, save_frames, tmp_path, stems, warns):
+    frames = save_frames([stem + ".tif" for stem in stems])
+    reads(frames, tmp_path, warns=warns)
+    reads(frames, tmp_path, "--allow-gaps")
+
+
+def test_a_glob_or_list_with_a_gap(reads, save_frames, tmp_path):
+    names = ["f0.tif", "f1.tif", "f3.tif"]
+    frames = save_frames(names)
+    for inputs in [[tmp_path / "f*"], [tmp_path / name for name in names]]:
+        reads(frames, *inputs, warns="gap between f1.tif and f3.tif")
+        reads(frames, *inputs, "--allow-gaps")
+    reads(frames[[1, 0, 1]], *(tmp_path / names[k] for k in (1, 0, 1)), "--keep-order")
+
+
 def test_unlabelled_pages_join(reads, save, noise, tmp_path):
     a = noise(8, 3, 5)
     for k, part in enumerate([pages_bytes(a[:2]), tifffile_bytes(a[2:7]), tifffile_bytes(a[7])]):

@@ -100,6 +100,15 @@ def test_lists_of_arrays_keep_their_order(client, rng):
     assert client.convert(rows[:1], pack="padded").shape == (1, 3)
 
 
+@pytest.mark.parametrize("options", [{"axes": "auto"}, {"pattern": "TimePoint_{T}/B03_w{C}.tif"}])
+def test_subfolders_are_found_as_by_the_daemon(call, save, tmp_path, options):
+    names = [[f"plate/TimePoint_{t}/B03_w{c}.tif" for c in (1, 2, 3)] for t in (9, 10)]
+    pixels = np.array([[save(name, (4, 5))[1] for name in row] for row in names])
+    same(call(tmp_path / "plate", **options), pixels)
+    with pytest.raises(restride.Error, match=r"subfolders .*TimePoint_9.*auto"):
+        call(tmp_path / "plate")
+
+
 def test_folders_globs_and_odd_names(client, save, tmp_path):
     folder = os.fsdecode(b"scan [2] \xff") + "\uef90"
     saved = [save(f"{folder}/f{number}.TIF", (4, 5)) for number in range(8, 12)]

@@ -106,7 +106,7 @@ class RemoteRoute final : public Route {
     const auto inspect = [&](const std::vector<std::string>& paths) {
       if (paths.empty()) return StackInfo{};
       const ReadOptions& read = invocation_.request.read;
-      if (read.raw) return StackInfo{.files = expand_inputs(files_, paths, true).files};
+      if (read.raw) return StackInfo{.files = expand_inputs(files_, paths).files};
       return client_.inspect({.stack = {paths}},
                              ReadOptions{.allow_gaps = read.allow_gaps, .salvage = read.salvage});
     };

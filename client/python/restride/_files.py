@@ -6,7 +6,7 @@ import html
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from ._errors import Error, os_errors
@@ -14,6 +14,8 @@ from ._errors import Error, os_errors
 _TIFF_EXTENSIONS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
 _COMPANION_EXTENSIONS = (".ome", ".xml")
 _MOST_METADATA_BYTES = 1 << 28
+_MOST_SCHEME_LEVELS = 3
+_PART_FOLDER = re.compile(r"(?:timepoint_|zstep_|pos)[0-9]", re.IGNORECASE)
 _OME_ROOT = re.compile(r"<(?:\w+:)?OME\s[^>]*")
 _OME_REFERENCE = re.compile(r"<(?:\w+:)?(?:UUID|BinaryOnly)\b([^>]*)>([^<]*)")
 
@@ -42,19 +44,66 @@ def _match(pattern: str) -> list[str]:
     return matches
 
 
-def _expand(given: str) -> Iterator[str]:
+def _list(folder: str) -> tuple[list[str], list[str]]:
+    """The TIFFs and the subfolders."""
+    names = sorted(os.listdir(folder or "."))
+    shown = (name for name in names if not name.startswith(".") and name != "lost+found")
+    tiffs: list[str] = []
+    folders: list[str] = []
+    for path in (os.path.join(folder, name) for name in shown):
+        if os.path.isdir(path):
+            folders.append(path)
+        elif _is_tiff_name(path):
+            tiffs.append(path)
+    return tiffs, folders
+
+
+def _is_part_folder(path: str) -> bool:
+    return _PART_FOLDER.match(os.path.basename(path)) is not None
+
+
+def _walk(folder: str, levels: int, enters_all: bool) -> Iterator[str]:
+    """As `expand_inputs` in store/paths.h: all that the daemon could want, for it to choose from."""
+    tiffs, folders = _list(folder)
+    yield from tiffs
+    for path in folders if levels > 0 else []:
+        if enters_all or not tiffs or _is_part_folder(path):
+            yield from _walk(path, levels - 1, enters_all)
+
+
+def _no_tiffs(folder: str) -> Error:
+    most_named = 8
+    message = f"the folder {folder} holds no TIFF file"
+    if names := [os.path.basename(path) for path in _list(folder)[1]]:
+        message += f", only the subfolders {', '.join(names[:most_named])}"
+        message += f" and {len(names) - most_named} more" * (len(names) > most_named)
+        if any(map(_is_part_folder, names)):
+            message += ': axes="auto" enters them'
+        else:
+            message += ': name one of them, or enter them with axes="auto" or a / in a pattern'
+    return Error(message, "not_found")
+
+
+def _expand(given: str, auto_axes: bool, pattern: str) -> Iterator[str]:
     matches = _match(given)
     if not matches and re.search(r"[*?[]", given):
         raise Error(f"no file matches {given}", "not_found")
+    levels = pattern.count("/") if pattern else _MOST_SCHEME_LEVELS * auto_axes
     for path in list(filter(_is_tiff_name, matches)) or matches or [given]:
         if not os.path.isdir(path):
             yield path
-            continue
-        inside = (os.path.join(path, name) for name in os.listdir(path) if _is_tiff_name(name))
-        tiffs = [tiff for tiff in inside if not os.path.isdir(tiff)]
-        if not tiffs:
-            raise Error(f"the folder {path} holds no TIFF file", "not_found")
-        yield from tiffs
+        elif tiffs := list(_walk(path, levels, bool(pattern))):
+            yield from tiffs
+        else:
+            raise _no_tiffs(path)
+
+
+def _ndtiff_files(tiffs: Iterable[str], auto_axes: bool) -> Iterator[str]:
+    """The index beside any of these, which under `auto` brings in the parts that were not named."""
+    for folder in dict.fromkeys(map(os.path.dirname, tiffs)):
+        if os.path.isfile(index := os.path.join(folder, "NDTiff.index")):
+            yield index
+            yield from _list(folder)[0] if auto_axes else []
 
 
 def _first_description(file: BinaryIO, most_bytes: int) -> bytes:
@@ -124,13 +173,13 @@ def _named_by_metadata(path: str) -> list[str]:
     return found
 
 
-def files_of(inputs: list[str]) -> list[str]:
-    """The files that these paths, folders and globs name, and the rest of their OME sets."""
+def files_of(inputs: list[str], auto_axes: bool = False, pattern: str = "") -> list[str]:
+    """The files that these paths, folders and globs may stand for, and those their headers need."""
     files: list[str] = []
     described: set[str] = set()
     for given in inputs:
         with os_errors(f"read {given}"):
-            for path in _expand(given):
+            for path in _expand(given, auto_axes, pattern):
                 files.append(path)
                 # Each file of a set may repeat the whole list.
                 if os.path.normpath(path) in described:
@@ -140,4 +189,5 @@ def files_of(inputs: list[str]) -> list[str]:
                     named += _named_by_metadata(named[0])
                 files += named
                 described.update(map(os.path.normpath, named))
-    return files
+    with os_errors("read an NDTiff folder"):
+        return [*files, *_ndtiff_files(filter(_is_tiff_name, files), auto_axes)]

@@ -91,11 +91,13 @@ class Upload:
             if names is None:
                 names = self._add_arrays(role, given)
             else:
-                self._add_files(names)
+                self._add_files(role, names)
             getattr(self.request.inputs, role).extend(map(to_wire_text, names))
 
-    def _add_files(self, inputs: list[str]) -> None:
-        for part in map(_FilePart, dict.fromkeys(files_of(inputs))):
+    def _add_files(self, role: str, inputs: list[str]) -> None:
+        read = self.request.read
+        files = files_of(inputs, read.auto_axes, read.pattern if role == "stack" else "")
+        for part in map(_FilePart, dict.fromkeys(files)):
             first = self._parts.setdefault(os.path.normpath(part.name), part)
             if not isinstance(first, _FilePart) or first.identity != part.identity:
                 clash = "are different files that an upload cannot tell apart"

@@ -1,0 +1,38 @@
+// Micro-Manager's separate image files, in a folder for each position, which the user names:
+// img_channel000_position000_time000000000_z000.tif in 2.0, and img_000000000_DAPI_000.tif in 1.4.
+
+#include "formats/naming/schemes/scheme.h"
+
+namespace restride::naming {
+
+bool place_micromanager(SplitPath path, Place& place) {
+  std::string_view stem = path.stem;
+  std::string_view position;
+  if (const std::string_view channel = take_first_field(stem, "img_channel"); !channel.empty()) {
+    position = take_first_field(stem, "_position");
+    place.add('T', take_first_field(stem, "_time"));
+    place.add('Z', take_first_field(stem, "_z"));
+    place.add('C', channel);
+    if (!stem.empty() || position.empty()) return false;
+  } else {
+    constexpr std::size_t kTimeDigits = 9;
+    const std::string_view time = take_first_field(stem, "img_");
+    const std::string_view slice = take_last_field(stem, "_");
+    if (time.size() != kTimeDigits || slice.size() < 3 || !stem.starts_with('_')) return false;
+    place.add('T', time);
+    place.add('Z', slice);
+    place.channel_name = stem.substr(1);
+    place.values.push_back({'C', place.channel_name, AxisValue::Kind::kText});
+  }
+  place.own_folders = 1;
+  place.site_rank = to_integer(position).value_or(0);
+  if (path.folders.size() > path.shared) {
+    place.site = take_last_folder(path.folders);
+  } else {
+    place.add_site("position", position);
+  }
+  place.acquisition = path.folders;
+  return true;
+}
+
+}  // namespace restride::naming
