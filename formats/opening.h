@@ -17,9 +17,6 @@ namespace naming {
 struct Layout;
 }
 
-/// The letters that unlabelled axes take in turn.
-inline constexpr std::string_view kUnlabelledAxes = "IJKLMNOPQR";
-
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 /// What the reader of each format works with while it opens one input.
