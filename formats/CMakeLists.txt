@@ -1,5 +1,6 @@
 find_package(TIFF 4.5 REQUIRED)
 find_package(pugixml REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 restride_library(input
   array_source.cpp
@@ -14,14 +15,20 @@ restride_library(input
   tiff/chunk_table.cpp
   tiff/combine.cpp
   tiff/dialects/dialect.cpp
+  tiff/dialects/fluoview.cpp
+  tiff/dialects/header.cpp
   tiff/dialects/imagej.cpp
   tiff/dialects/lsm.cpp
+  tiff/dialects/metaseries.cpp
   tiff/dialects/micromanager.cpp
+  tiff/dialects/ndtiff.cpp
+  tiff/dialects/ndtiff_index.cpp
   tiff/dialects/ome.cpp
   tiff/dialects/ome_set.cpp
   tiff/dialects/ome_xml.cpp
   tiff/dialects/restride.cpp
   tiff/dialects/scanimage.cpp
+  tiff/dialects/scanimage_settings.cpp
   tiff/dialects/shaped.cpp
   tiff/dialects/stk.cpp
   tiff/directory.cpp
@@ -36,10 +43,9 @@ restride_library(input
   tiff/tiff_source.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files
-  PRIVATE TIFF::TIFF pugixml::pugixml restride_codec)
+  PRIVATE TIFF::TIFF pugixml::pugixml nlohmann_json::nlohmann_json restride_codec)
 
 find_package(ZLIB REQUIRED)
-find_package(nlohmann_json REQUIRED)
 # The shared library would load curl and TLS at every start.
 set(HDF5_USE_STATIC_LIBRARIES ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)

@@ -30,6 +30,8 @@ struct PageSeries {
   std::vector<PixelSize> pixel_sizes;
   /// Metadata may say that planar samples are channels, slices or times.
   char planar_axis = 'S';
+  /// A line scan's rows are times or depths, and its Y has size 1.
+  char row_axis = 'Y';
   /// Only for a file on its own. It stands for the series if it has as many elements.
   std::optional<DeclaredArray> declared;
   std::vector<Origin> origins;

@@ -6,7 +6,11 @@
 #include "base/fail.h"
 #include "formats/numbering.h"
 #include "formats/read_ahead.h"
+#include "formats/tiff/dialects/header.h"
+#include "formats/tiff/dialects/ndtiff.h"
+#include "formats/tiff/dialects/ndtiff_index.h"
 #include "formats/tiff/dialects/ome.h"
+#include "formats/tiff/dialects/scanimage.h"
 
 namespace restride::tiff {
 namespace {
@@ -65,8 +69,9 @@ class InputReader {
       return plain_stack(file, "ome");
     }
     // A description is rewritten with the pages, where private tags may be copied from a source.
-    for (const auto read : {read_micromanager, read_imagej, read_restride, read_shaped, read_lsm,
-                            read_stk, read_scanimage}) {
+    for (const auto read :
+         {read_micromanager, read_imagej, read_restride, read_shaped, read_lsm, read_stk,
+          read_ndtiff, read_fluoview, read_metaseries, read_scanimage}) {
       if (auto stack = read(context_, file)) return std::move(*stack);
     }
     if (file.damaged) add_frames_before_next_directory(context_, file);
@@ -130,6 +135,7 @@ class SequenceReader {
         keep(path, InputReader(context_, set_members_, false).read(path, opening_.open(input)));
       }
     }
+    if (opening_.options.auto_axes) complete_acquisitions();
     for (std::vector<std::string>& folder : opening_.inputs.folders) {
       // A set's metadata says what belongs to it, whatever the names.
       std::erase_if(folder, [&](const std::string& path) { return in_a_set(path); });
@@ -146,6 +152,33 @@ class SequenceReader {
 
   bool in_a_set(const std::string& path) const {
     return !set_members_.empty() && set_members_.contains(normal_path(path));
+  }
+
+  /// Under `auto`, an acquisition's files are a set too: its headers say which are missing, and an
+  /// NDTiff index brings in the parts that were not named.
+  void complete_acquisitions() {
+    if (!context_.salvaged.empty()) return;
+    std::set<std::string> ndtiff_parts;
+    for (const FileStack& stack : sequence_.stacks) {
+      if (!is_scanimage_part(stack) && !is_ndtiff_part(stack)) continue;
+      const std::string& path = opening_.files->path(context_.index.page(stack.loose[0]).file);
+      (is_ndtiff_part(stack) ? ndtiff_parts : set_members_).insert(normal_path(path));
+    }
+    for (const std::string& path : paths_) {
+      if (ndtiff_parts.empty() || !ndtiff_parts.contains(normal_path(path)) || in_a_set(path)) {
+        continue;
+      }
+      for (std::string& member : ndtiff_files(opening_.files->store(), path, opening_.limits)) {
+        const std::string normal = normal_path(member);
+        if (!set_members_.insert(normal).second || ndtiff_parts.contains(normal)) continue;
+        if (!is_tiff_name(member)) {
+          sequence_.used.push_back(std::move(member));
+          continue;
+        }
+        keep(member,
+             InputReader(context_, set_members_, false).read(member, opening_.files->add(member)));
+      }
+    }
   }
 
   std::optional<Part> read_part(const std::string& path, std::int64_t parts) const {
@@ -168,9 +201,13 @@ class SequenceReader {
     const std::optional<PageId> first = part.context->append_to(context_);
     if (!first) return false;
     for (PageId& id : part.input.stack.loose) id += *first;
-    for (PageSeries& series : part.input.stack.series) {
-      for (PageId& id : series.pages) id += id == kAbsentPage ? 0 : *first;
-    }
+    const auto renumber = [&](std::vector<PageSeries>& all) {
+      for (PageSeries& series : all) {
+        for (PageId& id : series.pages) id += id == kAbsentPage ? 0 : *first;
+      }
+    };
+    renumber(part.input.stack.series);
+    if (auto* series = std::any_cast<HeaderSeries>(&part.input.stack.header)) renumber(*series);
     return true;
   }
 

@@ -28,9 +28,14 @@ class TiffSource final : public Source {
     const PageFormat& first = index_->format(first_page_);
     SeriesInfo described = describe_series(*index_, series);
     pages_ = std::move(series.pages);
-    const AxisList axes = first_axes(described.shape.size());
-    spec_ =
-        ArraySpec::plain(std::move(described), axes, AxisList{1, first.interleave() > 1 ? 2U : 1U});
+    AxisList stored = first_axes(described.shape.size());
+    const bool is_line_scan = series.row_axis != 'Y';
+    if (is_line_scan) {
+      auto* rows = stored.begin() + described.axes.find(series.row_axis);
+      std::rotate(rows, rows + 1, stored.begin() + described.axes.find('Y'));
+    }
+    spec_ = ArraySpec::plain(std::move(described), stored,
+                             AxisList{is_line_scan ? 2U : 1U, first.interleave() > 1 ? 2U : 1U});
     spec_.absence = std::move(series.absence);
     spec_.encoding = first.encoding();
     spec_.cost = index_->files().cost();
@@ -141,7 +146,14 @@ SeriesInfo describe_series(const PageIndex& index, PageSeries& series) {
     info.shape.push_back(size);
   };
   if (format.planes() > 1) append(series.planar_axis, format.planes());
-  append('Y', format.frame.height);
+  // Names may have given its letter to another axis.
+  if (info.axes.find(series.row_axis) != std::string::npos) series.row_axis = 'Y';
+  if (series.row_axis != 'Y') {
+    const std::size_t place = series.row_axis == 'Z' && info.axes.starts_with('T') ? 1 : 0;
+    info.axes.insert(place, 1, series.row_axis);
+    info.shape.insert(info.shape.begin() + static_cast<std::ptrdiff_t>(place), format.frame.height);
+  }
+  append('Y', series.row_axis == 'Y' ? format.frame.height : 1);
   append('X', format.frame.width);
   if (format.interleave() > 1) append('S', format.interleave());
   check_rank(info.shape.size(), path);

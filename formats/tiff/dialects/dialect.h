@@ -2,6 +2,7 @@
 
 // A dialect maps a file's pages to coordinates. It never reads or drops a pixel.
 
+#include <any>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ struct FileStack {
   std::vector<Channel> channels;
   /// Metadata placed the pages of several files here, so their names say nothing more.
   bool spans_files = false;
+  /// What only `arrange_by_headers` takes from the file: its HeaderSeries, its part of an
+  /// acquisition, or the Error that stands in their way.
+  std::any header;
 };
 
 /// Adds or replaces an axis's pixel size, if it is a positive number. The unit is as files spell
@@ -53,9 +57,12 @@ void add_frames_before_next_directory(Context& context, ScannedFile& file);
 
 // Each gives nothing for a file of another dialect.
 
+std::optional<FileStack> read_fluoview(Context& context, ScannedFile& file);
 std::optional<FileStack> read_imagej(Context& context, ScannedFile& file);
 std::optional<FileStack> read_lsm(Context& context, ScannedFile& file);
+std::optional<FileStack> read_metaseries(Context& context, ScannedFile& file);
 std::optional<FileStack> read_micromanager(Context& context, ScannedFile& file);
+std::optional<FileStack> read_ndtiff(Context& context, ScannedFile& file);
 std::optional<FileStack> read_restride(Context& context, ScannedFile& file);
 std::optional<FileStack> read_scanimage(Context& context, ScannedFile& file);
 std::optional<FileStack> read_shaped(Context& context, ScannedFile& file);

@@ -1,12 +1,16 @@
 // Micro-Manager stacks that lack OME-XML. An index map gives each page's coordinates. The ImageJ
 // description that they also carry is no guide, since pages are in the order of acquisition.
 
+#include "formats/tiff/dialects/micromanager.h"
+
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/literal.h"
-#include "formats/tiff/dialects/dialect.h"
+#include "formats/tiff/dialects/header.h"
 
 namespace restride::tiff {
 namespace {
@@ -43,19 +47,39 @@ std::map<Coordinates, PageId> read_index_map(const PageIndex& index, ScannedFile
   return placed;
 }
 
-void read_summary(Reader& reader, std::vector<PixelSize>& sizes) {
-  if (reader.number_at(32, 4) != kSummaryMarker) return;
-  const std::string summary = reader.text_at(40, reader.number_at(36, 4));
-  const auto real = [&](std::string_view key) {
-    return to_real(dictionary_value(summary, key).value_or("")).value_or(0);
+std::vector<Channel> planned_channels(std::string_view summary) {
+  const auto list = [&](std::string_view key) {
+    auto value = nlohmann::json::parse(dictionary_value(summary, key).value_or(""), nullptr, false);
+    return value.is_array() ? std::move(value) : nlohmann::json::array();
   };
-  set_pixel_size(sizes, 'X', real("PixelSize_um"), "um");
-  set_pixel_size(sizes, 'Y', real("PixelSize_um"), "um");
-  set_pixel_size(sizes, 'Z', std::abs(real("z-step_um")), "um");
-  set_pixel_size(sizes, 'T', real("Interval_ms"), "ms");
+  const nlohmann::json colors = list("ChColors");
+  std::vector<Channel> channels;
+  for (const nlohmann::json& name : list("ChNames")) {
+    Channel channel{name.is_string() ? header_text(name.get<std::string>()) : ""};
+    if (channels.size() < colors.size() && colors[channels.size()].is_number_integer()) {
+      // As Java packs them, with blue lowest.
+      const auto packed = colors[channels.size()].get<std::int64_t>();
+      channel.color = color_text(packed >> 16, packed >> 8, packed);
+    }
+    channels.push_back(std::move(channel));
+  }
+  return channels;
 }
 
 }  // namespace
+
+void read_micromanager_summary(Reader& reader, std::int64_t offset, FileStack& stack) {
+  if (reader.number_at(offset, 4) != kSummaryMarker) return;
+  const std::string summary = reader.text_at(offset + 8, reader.number_at(offset + 4, 4));
+  const auto real = [&](std::string_view key) {
+    return to_real(dictionary_value(summary, key).value_or("")).value_or(0);
+  };
+  set_pixel_size(stack.pixel_sizes, 'X', real("PixelSize_um"), "um");
+  set_pixel_size(stack.pixel_sizes, 'Y', real("PixelSize_um"), "um");
+  set_pixel_size(stack.pixel_sizes, 'Z', std::abs(real("z-step_um")), "um");
+  set_pixel_size(stack.pixel_sizes, 'T', real("Interval_ms"), "ms");
+  stack.channels = planned_channels(summary);
+}
 
 std::optional<FileStack> read_micromanager(Context& context, ScannedFile& file) {
   if (file.reader.first_directory() < 40 || file.reader.number_at(8, 4) != kIndexOffsetMarker) {
@@ -63,7 +87,7 @@ std::optional<FileStack> read_micromanager(Context& context, ScannedFile& file) 
   }
   FileStack stack = plain_stack(file, "micromanager");
   if (file.damaged) return stack;
-  read_summary(file.reader, stack.pixel_sizes);
+  read_micromanager_summary(file.reader, 32, stack);
   const std::map<Coordinates, PageId> placed = read_index_map(context.index, file);
   std::vector<std::int64_t> shape;
   for (std::size_t axis = 0; axis < Coordinates().size(); ++axis) {
@@ -76,6 +100,7 @@ std::optional<FileStack> read_micromanager(Context& context, ScannedFile& file) 
   if (!stack.series.empty()) {
     std::ranges::transform(placed, stack.series[0].pages.begin(),
                            [](const auto& entry) { return entry.second; });
+    offer_positions(stack);
   }
   return stack;
 }

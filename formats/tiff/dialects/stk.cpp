@@ -1,7 +1,7 @@
 // MetaMorph STK: one directory, planes back to back, and a private tag with one record per plane.
 
 #include "base/fail.h"
-#include "formats/tiff/dialects/dialect.h"
+#include "formats/tiff/dialects/header.h"
 
 namespace restride::tiff {
 namespace {
@@ -31,6 +31,47 @@ std::int64_t stk_setting(Reader& reader, const Entry& settings, std::int64_t id)
   return 0;
 }
 
+/// The text that follows its length. Empty if that is outside the file.
+std::string counted_text(Reader& reader, std::int64_t at, std::int64_t length_bytes) {
+  if (at < 8 || at + length_bytes > reader.size()) return {};
+  const std::int64_t start = at + length_bytes;
+  const std::string text = reader.text_at(
+      start,
+      std::min<std::int64_t>({reader.number_at(at, length_bytes), 255, reader.size() - start}));
+  return text.substr(0, text.find('\0'));
+}
+
+/// A property is its name, flags, a type and a value. One names the illumination.
+std::vector<Channel> read_illumination(ScannedFile& file) {
+  constexpr std::int64_t kPlaneProperty = 49;
+  constexpr std::string_view kName = "_IllumSetting_";
+  constexpr std::int64_t kMostSettings = 1024;
+  Reader& reader = file.reader;
+  const Entry* settings = file.first.find(Tag::kStkSettings);
+  for (std::int64_t at = 0; settings != nullptr && at < std::min(settings->count, kMostSettings);
+       ++at) {
+    const std::int64_t pair = settings->position + 8 * at;
+    if (pair + 8 > reader.size() || reader.number_at(pair, 4) != kPlaneProperty) continue;
+    const std::int64_t property = reader.number_at(pair + 4, 4) + 4;
+    if (counted_text(reader, property, 1) != kName) continue;
+    std::string name = header_text(counted_text(reader, property + std::ssize(kName) + 6, 1));
+    if (!name.empty()) return {{std::move(name)}};
+  }
+  return {};
+}
+
+/// Seconds between planes that are evenly spaced in time.
+double plane_interval(Reader& reader, const Entry& planes) {
+  constexpr std::int64_t kMillisecondsPerDay = 86'400'000;
+  std::vector<double> times;
+  for (std::int64_t plane = 0; plane < planes.count; ++plane) {
+    const std::int64_t record = planes.position + plane * kPlaneRecordSize;
+    times.push_back(static_cast<double>(reader.number_at(record + 8, 4) * kMillisecondsPerDay +
+                                        reader.number_at(record + 12, 4)));
+  }
+  return even_step(times) / 1000;
+}
+
 void read_calibration(ScannedFile& file, const Entry& planes, std::vector<PixelSize>& sizes) {
   constexpr std::int64_t kIsCalibrated = 3;
   constexpr std::int64_t kXCalibration = 4;
@@ -43,13 +84,7 @@ void read_calibration(ScannedFile& file, const Entry& planes, std::vector<PixelS
     const std::int64_t offset = stk_setting(reader, *settings, id);
     return offset >= 8 && offset + 8 <= reader.size() ? offset : 0;
   };
-  std::string unit;
-  if (const std::int64_t at = offset_of(kUnit)) {
-    const auto length =
-        std::min<std::int64_t>({reader.number_at(at, 4), 64, reader.size() - at - 4});
-    unit = reader.text_at(at + 4, length);
-    unit.resize(std::min(unit.find('\0'), unit.size()));
-  }
+  const std::string unit = counted_text(reader, offset_of(kUnit), 4);
   if (const auto at = offset_of(kXCalibration))
     set_pixel_size(sizes, 'X', reader.fraction_at(at), unit);
   if (const auto at = offset_of(kYCalibration))
@@ -74,6 +109,9 @@ std::optional<FileStack> read_stk(Context& context, ScannedFile& file) {
   if (file.damaged) return stack;
   const char axis = plane_axis(file.reader, *planes);
   read_calibration(file, *planes, stack.pixel_sizes);
+  if (axis == 'T')
+    set_pixel_size(stack.pixel_sizes, 'T', plane_interval(file.reader, *planes), "s");
+  stack.channels = read_illumination(file);
   label_frames(context, file, stack, {axis}, {planes->count});
   return stack;
 }
