@@ -14,6 +14,8 @@ namespace restride {
 namespace {
 
 constexpr std::int64_t kMostBytes = 1 << 18;
+/// A few bytes of a header can claim as many absent planes as the limit allows.
+constexpr std::int64_t kMostPages = 1 << 16;
 
 class MemoryFile final : public File {
  public:
@@ -101,14 +103,20 @@ void fuzz_input(std::span<const std::uint8_t> data, std::string_view extension) 
        !rest.empty() && inputs.size() < 8;) {
     const std::string_view content = rest.substr(0, rest.find(kSeparator));
     rest.remove_prefix(std::min(content.size() + kSeparator.size(), rest.size()));
+    // It starts with the length of a JSON object.
+    if (!inputs.empty() && content.size() > 4 && content[4] == '{') {
+      files->contents["NDTiff.index"] = content;
+      continue;
+    }
     inputs.push_back(
         fmt::format("f{}{}", inputs.size(), content.starts_with('<') ? ".ome" : extension));
     files->contents[inputs.back()] = content;
   }
   if ((data[0] & 2) != 0) inputs.resize(1);
-  const ReadOptions options{.salvage = (data[0] & 1) != 0, .join = "\0TZC"[data[0] >> 2 & 3]};
+  const ReadOptions options{.salvage = (data[0] & 1) != 0, .join = "\0TZC"[data[0] >> 2 & 3],
+ .auto_axes = (data[0] & 16) != 0, .missing = (data[0] & 32) != 0 ? Missing::kDrop : Missing::kRefuse};
   try {
-    const auto dataset = open_input(files, inputs, options);
+    const auto dataset = open_input(files, inputs, options, {.max_pages = kMostPages});
     for (const ItemRef& item : dataset->items) {
       require(item.series < std::ssize(dataset->series), "an item has a series");
     }

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+from support import instrument_files as instruments
 from support import tiff_builder as tiff
 from support.tiff_builder import tifffile_bytes
 
 STACK = np.random.default_rng(0).poisson(3, (2, 2, 2, 6, 10)).astype(np.uint16)
 FRAMES = STACK[0].reshape(4, 6, 10)
+# A seed's first byte chooses the options.
+WITH_AUTO = b"\x10"
 
 
 def tiff_seeds():
@@ -46,6 +49,26 @@ def tiff_seeds():
         yield tiff.ome_set(FRAMES[:2], ["f0.tif", "f1.tif"], metadata_file).values()
 
 
+def header_seeds():
+    """Those of the dialects whose headers `auto` reads."""
+    for version, shape in itertools.product(instruments.SCANIMAGE_VERSIONS, [(2, 1), (1, 2)]):
+        volumes, repeats = shape
+        if version == "3" and volumes > 1:
+            continue
+        scan = STACK.reshape(volumes, 2, repeats, 2, 6, 10)
+        files = instruments.scanimage_files(scan, version, flyback=volumes - 1, frames_per_file=3)
+        yield files.values()
+    places = [{"time": t, "channel": c, "position": 1} for t in (0, 2) for c in "AB"]
+    for version in (2, 3):
+        images = list(zip(places, FRAMES, strict=True))
+        yield instruments.ndtiff_files(images, ["f0.tif", "f1.tif"], version).values()
+    yield [instruments.fluoview_bytes(STACK, ["XY", "Time", "Ch"])]
+    yield [instruments.fluoview_bytes(STACK[0], ["Z", "Ch"], rows="T")]
+    planes = [{"z-position": k % 2, "_IllumSetting_": k // 2} for k in range(4)]
+    yield [instruments.metaseries_bytes(FRAMES, planes)]
+    yield [tiff.lsm_bytes(STACK[:, :1], scan_type=2, yzt=(1, 1, 6), positions=2)]
+
+
 def npy_seeds():
     arrays = [FRAMES, FRAMES.T.astype(">f8"), FRAMES.ravel() > 2, FRAMES[:0]]
     for array, major in itertools.product(arrays, (1, 2, 3)):
@@ -67,10 +90,11 @@ def plan_seeds():
 
 
 def main():
-    def joined(seeds):
-        return (b"\0" + b"\n=====\n".join(files) for files in seeds)
+    def joined(seeds, options=b"\0"):
+        return [options + b"\n=====\n".join(files) for files in seeds]
 
-    readers = {"tiff": joined(tiff_seeds()), "npy": joined(npy_seeds())}
+    tiffs = joined(tiff_seeds()) + joined(header_seeds(), WITH_AUTO)
+    readers = {"tiff": tiffs, "npy": joined(npy_seeds())}
     for name, seeds in (readers | {"options": option_seeds(), "plan": plan_seeds()}).items():
         folder = Path(sys.argv[1], name)
         folder.mkdir(parents=True, exist_ok=True)

@@ -123,17 +123,22 @@ def one_directory_bytes(frames, tags, order="<"):
 def stk_bytes(frames, z_distance=(1, 2)):
     records = [struct.pack("<6I", *z_distance, 2460000, 10 * k, 0, 0) for k in range(len(frames))]
     # The settings point at the values that follow the file's header.
-    settings = struct.pack("<8I", 3, 1, 4, 8, 5, 8, 6, 16)
-    tags = {33628: Raw(4, 4, settings), 33629: Raw(5, len(frames), b"".join(records))}
+    settings = struct.pack("<10I", 3, 1, 4, 8, 5, 8, 6, 16, 49, 24)
+    light = b"\0\0\0\0\x0e_IllumSetting_\2\0\0\0\2\4FITC\0"
+    tags = {33628: Raw(4, 5, settings), 33629: Raw(5, len(frames), b"".join(records))}
     only = page(frames[0], tags, rows=4, tail=frames[1:].tobytes())
-    return tiff_bytes([only], preamble=struct.pack("<3I", 13, 20, 3) + b"um\0\0")
+    return tiff_bytes([only], preamble=struct.pack("<3I", 13, 20, 3) + b"um\0\0" + light)
 
 
-def lsm_bytes(stack, encode=bytes, compression=1):
-    """`stack` is TZ, two channels, and YX."""
+def lsm_bytes(stack, encode=bytes, compression=1, *, scan_type=6, yzt=None, positions=1):
+    """`stack` is TZ, two channels, and YX. `yzt` gives the record other sizes than those."""
     times, slices, channels, height, width = stack.shape
-    sizes = (width, height, slices, channels, times, 2, 2, 2)
-    record = struct.pack("<2I8i3d", 0x0400494C, 64, *sizes, 1e-7, 1e-7, 5e-7)
+    rows, slices, times = yzt or (height, slices, times)
+    sizes = (width, rows, slices, channels, times, 2, 2, 2)
+    record = struct.pack("<2I8i3d", 0x0400494C, 272, *sizes, 1e-7, 1e-7, 5e-7)
+    record += struct.pack("<24xH18xId144x2I", scan_type, 12, 0.25, positions, 1)
+    names = b"".join(struct.pack("<I", 4) + name for name in (b"Ch1\0", b"\xb5Ch\0"))
+    table = struct.pack("<6I2I", 32 + len(names), 2, 2, 24, 32, 0, 0x0000FF, 0xFF8000) + names
     pages = []
     for frame in stack.reshape(-1, channels, height, width):
         tags = {
@@ -147,12 +152,12 @@ def lsm_bytes(stack, encode=bytes, compression=1):
         }
         pages.append(page(frame.reshape(-1, width), tags, rows=height, encode=encode))
         pages.append(page(np.ones((2, 2), np.uint8), {SUBFILE: 1}))
-    return tiff_bytes(pages, preamble=struct.pack("<2H", 16, 16))
+    return tiff_bytes(pages, preamble=struct.pack("<2H", 16, 16) + table)
 
 
 def micromanager_bytes(stack, acquired):
     """`stack` is TZCYX, and `acquired` lists each page's (t, z, c)."""
-    summary = b'{"Prefix": "run", "PixelSize_um": 0.65}'
+    summary = b'{"PixelSize_um": 0.65, "ChNames": ["DAPI", "GFP"], "ChColors": [-16776961, 65280]}'
     pages = [page(stack[place], {DESCRIPTION: "ImageJ=1.51\nimages=1"}) for place in acquired]
     size = len(tiff_bytes(pages[:1])) - 8
     start = 40 + len(summary)

@@ -21,12 +21,20 @@ std::string_view take_until_any(std::string_view& text, std::string_view separat
   return before;
 }
 
-/// The texts in a cell array, or in a JSON list.
-std::vector<std::string_view> quoted_texts(std::string_view list) {
-  const char quote = list.starts_with('[') ? '"' : '\'';
-  std::vector<std::string_view> texts;
-  for (take_until(list, quote); !list.empty(); take_until(list, quote)) {
-    texts.push_back(take_until(list, quote));
+/// The texts in a JSON list, or in a cell array, which doubles a quote inside a text.
+std::vector<std::string> quoted_texts(std::string_view list) {
+  std::vector<std::string> texts;
+  if (list.starts_with('[')) {
+    for (const auto& item : nlohmann::json::parse(list, nullptr, false)) {
+      texts.push_back(item.is_string() ? item.get<std::string>() : "");
+    }
+    return texts;
+  }
+  for (take_until(list, '\''); !list.empty();) {
+    std::string& text = texts.emplace_back(take_until(list, '\''));
+    while (!list.empty() && take_until(list, '\'').empty()) {
+      text += fmt::format("'{}", take_until(list, '\''));
+    }
   }
   return texts;
 }

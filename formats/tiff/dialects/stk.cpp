@@ -72,7 +72,7 @@ double plane_interval(Reader& reader, const Entry& planes) {
   return even_step(times) / 1000;
 }
 
-void read_calibration(ScannedFile& file, const Entry& planes, std::vector<PixelSize>& sizes) {
+void read_calibration(ScannedFile& file, const Entry* planes, std::vector<PixelSize>& sizes) {
   constexpr std::int64_t kIsCalibrated = 3;
   constexpr std::int64_t kXCalibration = 4;
   constexpr std::int64_t kYCalibration = 5;
@@ -89,14 +89,21 @@ void read_calibration(ScannedFile& file, const Entry& planes, std::vector<PixelS
     set_pixel_size(sizes, 'X', reader.fraction_at(at), unit);
   if (const auto at = offset_of(kYCalibration))
     set_pixel_size(sizes, 'Y', reader.fraction_at(at), unit);
-  set_pixel_size(sizes, 'Z', reader.fraction_at(planes.position), unit);
+  if (planes != nullptr) set_pixel_size(sizes, 'Z', reader.fraction_at(planes->position), unit);
 }
 
 }  // namespace
 
 std::optional<FileStack> read_stk(Context& context, ScannedFile& file) {
   const Entry* planes = file.first.find(Tag::kStkPlanes);
-  if (planes == nullptr) return std::nullopt;
+  if (planes == nullptr) {
+    // MetaMorph's plain TIFFs have the settings alone.
+    if (file.first.find(Tag::kStkSettings) == nullptr || file.damaged) return std::nullopt;
+    FileStack stack = plain_stack(file, "stk");
+    read_calibration(file, nullptr, stack.pixel_sizes);
+    if (file.frames.size() == 1) stack.channels = read_illumination(file);
+    return stack;
+  }
   const bool one_directory = file.page_count == 1 && planes->count > 1;
   if (one_directory && context.index.page(file.frames[0]).table != Page::Table::kContiguous) {
     fail(ErrorCode::kUnsupported,
@@ -108,7 +115,7 @@ std::optional<FileStack> read_stk(Context& context, ScannedFile& file) {
   FileStack stack = plain_stack(file, "stk");
   if (file.damaged) return stack;
   const char axis = plane_axis(file.reader, *planes);
-  read_calibration(file, *planes, stack.pixel_sizes);
+  read_calibration(file, planes, stack.pixel_sizes);
   if (axis == 'T')
     set_pixel_size(stack.pixel_sizes, 'T', plane_interval(file.reader, *planes), "s");
   stack.channels = read_illumination(file);
