@@ -8,12 +8,11 @@ namespace restride {
 
 std::string_view spell_out_unit(std::string_view unit) {
   using Spelling = std::pair<std::string_view, std::string_view>;
-  // The micro sign comes as UTF-8, as the Greek letter, as Latin-1 and as Java's escape.
+  // The micro sign comes as UTF-8, as the Greek letter and as Latin-1.
   constexpr std::array<Spelling, 28> kSpellings{{
       {"\xc2\xb5m", "micrometer"},
       {"\xce\xbcm", "micrometer"},
       {"\xb5m", "micrometer"},
-      {"\\u00B5m", "micrometer"},
       {"um", "micrometer"},
       {"micron", "micrometer"},
       {"microns", "micrometer"},
@@ -25,13 +24,14 @@ std::string_view spell_out_unit(std::string_view unit) {
       {"in", "inch"},
       {"inches", "inch"},
       {"\xc3\x85", "angstrom"},
-      {"\\u00C5", "angstrom"},
+      {"\xe2\x84\xab", "angstrom"},
       {"s", "second"},
       {"sec", "second"},
       {"seconds", "second"},
       {"ms", "millisecond"},
       {"msec", "millisecond"},
       {"\xc2\xb5s", "microsecond"},
+      {"\xce\xbcs", "microsecond"},
       {"us", "microsecond"},
       {"ns", "nanosecond"},
       {"min", "minute"},

@@ -10,20 +10,26 @@ restride_library(input
   raw/reader.cpp
   tiff/arrange_by_headers.cpp
   tiff/arrange_by_names.cpp
+  tiff/calibration.cpp
   tiff/chunk_list.cpp
   tiff/chunk_table.cpp
   tiff/combine.cpp
   tiff/dialects/dialect.cpp
+  tiff/dialects/fei.cpp
   tiff/dialects/imagej.cpp
+  tiff/dialects/imagej_channels.cpp
   tiff/dialects/lsm.cpp
   tiff/dialects/micromanager.cpp
   tiff/dialects/ome.cpp
+  tiff/dialects/ome_repair.cpp
   tiff/dialects/ome_set.cpp
   tiff/dialects/ome_xml.cpp
+  tiff/dialects/pilatus.cpp
   tiff/dialects/restride.cpp
   tiff/dialects/scanimage.cpp
   tiff/dialects/shaped.cpp
   tiff/dialects/stk.cpp
+  tiff/dialects/zeiss_sem.cpp
   tiff/directory.cpp
   tiff/libtiff_decoder.cpp
   tiff/old_jpeg.cpp
@@ -33,7 +39,8 @@ restride_library(input
   tiff/planes.cpp
   tiff/scan.cpp
   tiff/sequence.cpp
-  tiff/tiff_source.cpp)
+  tiff/tiff_source.cpp
+  tiff/wrapped_offsets.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files
   PRIVATE TIFF::TIFF pugixml::pugixml restride_codec)

@@ -151,6 +151,16 @@ std::string Reader::text(const Directory& directory, Tag tag, std::int64_t most)
   return value;
 }
 
+const Entry* Reader::find_whole(const Directory& directory, Tag tag) const {
+  const Entry* entry = directory.find(tag);
+  return entry != nullptr && entry->position + entry->count * entry->size <= size_ ? entry
+                                                                                   : nullptr;
+}
+
+std::string Reader::optional_text(const Directory& directory, Tag tag) {
+  return find_whole(directory, tag) == nullptr ? "" : text(directory, tag, 1 << 20);
+}
+
 void Reader::require(std::int64_t offset, std::int64_t size, std::string_view what) const {
   if (offset + size <= size_) return;
   fail(ErrorCode::kBadData, "{} is truncated: it ends at byte {}, {} the {} of page {}", path_,

@@ -31,6 +31,7 @@ enum class Tag : std::uint16_t {
   kYResolution = 283,
   kPlanarConfiguration = 284,
   kResolutionUnit = 296,
+  kSoftware = 305,
   kPredictor = 317,
   kTileWidth = 322,
   kTileHeight = 323,
@@ -40,10 +41,18 @@ enum class Tag : std::uint16_t {
   kSampleFormat = 339,
   kYCbCrSubsampling = 530,
   kImageDepth = 32997,
+  kMdFileKind = 33445,
+  kMdScale = 33446,
   kStkSettings = 33628,
   kStkPlanes = 33629,
+  kZeissSem = 34118,
   kLsmInfo = 34412,
+  kFeiSfeg = 34680,
+  kFeiHelios = 34682,
+  kGdalMetadata = 42112,
   kGdalNoData = 42113,
+  kImageJBlockSizes = 50838,
+  kImageJBlocks = 50839,
 };
 
 struct Entry {
@@ -96,6 +105,12 @@ class Reader {
   double real(const Directory& directory, Tag tag);
   /// At most `most` bytes, up to any NUL. Empty when absent.
   std::string text(const Directory& directory, Tag tag, std::int64_t most = kLargest);
+
+  // For tags that the pixels do not depend on, where a broken one counts as absent.
+
+  const Entry* find_whole(const Directory& directory, Tag tag) const;
+  /// At most its first MiB.
+  std::string optional_text(const Directory& directory, Tag tag);
 
   /// Throws unless the file holds this range.
   void require(std::int64_t offset, std::int64_t size, std::string_view what) const;

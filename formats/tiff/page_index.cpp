@@ -50,13 +50,13 @@ std::size_t PageIndex::room_for_chunks() const {
 
 std::int64_t PageIndex::room_for_pages() const {
   return std::min<std::int64_t>(limits_.max_pages, std::numeric_limits<PageId>::max()) -
-         std::ssize(pages_);
+         pages_claimed();
 }
 
 void PageIndex::check_room(std::int64_t pages, std::int64_t file) const {
   if (pages <= room_for_pages()) return;
   fail(ErrorCode::kLimitExceeded, "{} takes the stack past the limit of {} pages",
-       files_->path(file), page_count() + room_for_pages());
+       files_->path(file), pages_claimed() + room_for_pages());
 }
 
 PageId PageIndex::add(const Page& page) {
@@ -102,6 +102,7 @@ void PageIndex::append(const PageIndex& other, std::int64_t first_file) {
     pages_.push_back(page);
   }
   chunks_.insert(chunks_.end(), other.chunks_.begin(), other.chunks_.end());
+  claim_planes(other.planes_without_pages_);
 }
 
 std::uint32_t PageIndex::intern(const PageFormat& format) {

@@ -61,6 +61,10 @@ class PageIndex {
   std::int64_t held_bytes() const;
   std::size_t room_for_chunks() const;
   std::int64_t room_for_pages() const;
+  /// With the planes that have no page of their own.
+  std::int64_t pages_claimed() const { return std::ssize(pages_) + planes_without_pages_; }
+  /// Counts absent or repeated planes, which there must be room for, towards the limit.
+  void claim_planes(std::int64_t count) { planes_without_pages_ += count; }
   /// Throws kLimitExceeded unless there is room for this many more pages.
   void check_room(std::int64_t pages, std::int64_t file) const;
 
@@ -90,6 +94,7 @@ class PageIndex {
   std::vector<KnownFormat> formats_;
   std::vector<Page> pages_;
   std::vector<Chunk> chunks_;
+  std::int64_t planes_without_pages_ = 0;
 };
 
 }  // namespace restride::tiff

@@ -25,7 +25,7 @@ struct PageSeries {
   /// `I` stands for any unlabelled axis, and may repeat.
   std::string axes;
   std::vector<std::int64_t> shape;
-  /// Any but not all may be kAbsentPage, and a page may stand for several planes.
+  /// Any may be kAbsentPage, and a page may stand for several planes.
   std::vector<PageId> pages;
   std::vector<PixelSize> pixel_sizes;
   /// Metadata may say that planar samples are channels, slices or times.
@@ -39,8 +39,10 @@ struct PageSeries {
   std::string absence;
   /// `--missing drop` keeps the axes, even one that it shortens to 1.
   bool keeps_first_axis = false;
+  /// Gives the frame type where every plane is absent.
+  PageId stand_in = kAbsentPage;
 
-  /// The first that is not absent.
+  /// The first that is not absent, or else the stand-in.
   PageId first_page() const;
   void drop_unit_axes();
 };

@@ -7,7 +7,8 @@
 namespace restride::tiff {
 
 PageId PageSeries::first_page() const {
-  return *std::ranges::find_if(pages, [](PageId id) { return id != kAbsentPage; });
+  const auto found = std::ranges::find_if(pages, [](PageId id) { return id != kAbsentPage; });
+  return found == pages.end() ? stand_in : *found;
 }
 
 void PageSeries::drop_unit_axes() {

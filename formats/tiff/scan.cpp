@@ -1,35 +1,34 @@
 #include "formats/tiff/scan.h"
 
+#include <tiff.h>
+
 #include <algorithm>
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "formats/tiff/calibration.h"
+#include "formats/tiff/wrapped_offsets.h"
 
 namespace restride::tiff {
 namespace {
 
-constexpr std::int64_t kClassicRange = std::int64_t{1} << 32;
+/// Writers leave up to this many unused bytes before a value or at the end of a file.
+constexpr std::int64_t kPaddingBytes = 16;
 
 class Scanner {
  public:
   Scanner(Context& context, ScannedFile& scanned)
-      : context_(context), scanned_(scanned), reader_(scanned.reader) {}
+      : context_(context), scanned_(scanned), reader_(scanned.reader) {
+    if (WrappedOffsets::may_wrap(reader_)) wrapped_.emplace(reader_);
+  }
 
   void scan() {
     // Once a directory is lost, so is the way to the rest.
-    attempt([&] {
-      for (std::int64_t offset = reader_.first_directory(); offset != 0; offset = directory_.next) {
-        reader_.read_directory(offset, scanned_.page_count, directory_);
-        check_for_loop(offset);
-        if (scanned_.page_count == 0) {
-          scanned_.first = directory_;
-          is_lsm_ = directory_.find(Tag::kLsmInfo) != nullptr;
-        }
-        add_page();
-      }
-    });
+    attempt([&] { walk_directories(); });
+    attempt([&] { check_stray_values(); });
     pick_frames();
     attempt([&] { scanned_.description = reader_.text(scanned_.first, Tag::kDescription); });
+    if (!scanned_.frames.empty()) warn_of_calibration_tags(context_, scanned_);
   }
 
  private:
@@ -43,6 +42,75 @@ class Scanner {
       scanned_.damaged = true;
       return false;
     }
+  }
+
+  void walk_directories() {
+    for (std::int64_t offset = follow(reader_.first_directory()); offset != 0;
+         offset = follow(directory_.next)) {
+      if (offset == reader_.size() && ends_an_export()) return;
+      add_page(read_page_format(offset));
+    }
+  }
+
+  std::int64_t follow(std::int64_t link) {
+    return wrapped_ && !is_lsm_ ? wrapped_->find_directory(link) : link;
+  }
+
+  /// Bio-Formats ends the chain of directories only in the last file of an export.
+  bool ends_an_export() {
+    scanned_.description = reader_.optional_text(scanned_.first, Tag::kDescription);
+    scanned_.is_open_ended = scanned_.is_bioformats_export();
+    return scanned_.is_open_ended;
+  }
+
+  PageFormat read_page_format(std::int64_t offset) {
+    try {
+      reader_.read_directory(offset, scanned_.page_count, directory_);
+      check_for_loop(offset);
+      if (scanned_.page_count == 0) is_lsm_ = directory_.find(Tag::kLsmInfo) != nullptr;
+      if (wrapped_ && !is_lsm_) wrapped_->restore_values(directory_);
+      if (scanned_.page_count == 0) scanned_.first = directory_;
+      settle_packbits_predictor();
+      return read_format(reader_, directory_, is_lsm_);
+    } catch (const Error& error) {
+      if (!wrapped_ || error.code() != ErrorCode::kBadData) throw;
+      fail(error.code(), "{}; it is a classic TIFF over 4 GiB, where offsets wrap", error.what());
+    }
+  }
+
+  /// tifffile applies a predictor to PackBits. libtiff does not, but keeps the tag when Pillow
+  /// saves an image again, and Software with it. Only libtiff starts its files with pixels.
+  void settle_packbits_predictor() {
+    if (reader_.integer(directory_, Tag::kCompression, 0) != COMPRESSION_PACKBITS ||
+        reader_.integer(directory_, Tag::kPredictor, 0) <= PREDICTOR_NONE) {
+      return;
+    }
+    const auto first_chunk = [&](const Directory& directory) {
+      return reader_.integer(directory, Tag::kTileOffsets,
+                             reader_.integer(directory, Tag::kStripOffsets, 0));
+    };
+    const bool pixels_first = first_chunk(directory_) < directory_.offset;
+    if (pixels_first && first_chunk(scanned_.first) <= kPaddingBytes) {
+      std::erase_if(directory_.entries,
+                    [](const Entry& entry) { return entry.tag == Tag::kPredictor; });
+      context_.opening.warnings.add(
+          "{}: page {} has PackBits and is laid out as libtiff writes, so its predictor tag was "
+          "ignored; if its writer did apply one, the values are differences",
+          reader_.path(), scanned_.page_count);
+    } else if (pixels_first || !names_tifffile()) {
+      context_.opening.warnings.add(
+          "{}: page {} has PackBits with a predictor tag, which was applied as tifffile does; "
+          "libtiff ignores it, and if its writer did too, the values are wrong",
+          reader_.path(), scanned_.page_count);
+    }
+  }
+
+  bool names_tifffile() {
+    if (!names_tifffile_) {
+      names_tifffile_ =
+          reader_.optional_text(scanned_.first, Tag::kSoftware).starts_with("tifffile");
+    }
+    return *names_tifffile_;
   }
 
   /// Directories that only go forward cannot loop, so most files never fill the set.
@@ -59,17 +127,16 @@ class Scanner {
     if (!visited_.insert(offset).second) reader_.fail_damaged("loops back to an earlier directory");
   }
 
-  void add_page() {
+  void add_page(const PageFormat& format) {
     Page page{.directory = directory_.offset,
               .file = static_cast<std::uint32_t>(scanned_.file),
               .number = static_cast<std::uint32_t>(scanned_.page_count)};
-    const PageFormat format = read_format(reader_, directory_, is_lsm_);
     bool differs_from_file = false;
     page.lost = !attempt([&] { differs_from_file = read_table(format); });
     if (page.lost || !format.unsupported.empty()) chunks_.clear();
     context_.index.add(page, format, chunks_, differs_from_file);
     ++scanned_.page_count;
-    attempt([&] { check_other_tags(); });
+    note_values();
     if (format.ignored_predictor) {
       context_.opening.warnings.add("{}: page {} is uncompressed, so its predictor tag was ignored",
                                     reader_.path(), page.number);
@@ -80,8 +147,9 @@ class Scanner {
   bool read_table(const PageFormat& format) {
     if (!format.unsupported.empty()) return false;
     read_chunks(reader_, directory_, 0, format.chunk_count(), chunks_);
-    const bool may_wrap = !reader_.big_tiff() && reader_.size() > kClassicRange;
-    if (may_wrap && !format.reduced) unwrap_offsets();
+    const bool unwrapped =
+        wrapped_ && !format.reduced && wrapped_->restore_chunks(chunks_, is_lsm_);
+    if (context_.opening.options.salvage) check_written();
     Warnings expected;
     // LSM gives the sizes before compression.
     const bool counts_are_wrong = is_lsm_ && format.compressed();
@@ -89,33 +157,64 @@ class Scanner {
       for (Chunk& chunk : chunks_) chunk.byte_count = 0;
     }
     Warnings& warnings = counts_are_wrong || format.reduced ? expected : context_.opening.warnings;
-    return settle_chunks(reader_, directory_, format, chunks_, warnings) || wrapped_ > 0;
+    const bool repaired = settle_chunks(reader_, directory_, format, chunks_, warnings);
+    for (const Chunk& chunk : chunks_) note_whole(chunk.offset + chunk.byte_count);
+    if (unwrapped && !is_lsm_) {
+      warnings.add("{}: its offsets wrap at 4 GiB, so page {} was found by the spacing of the rest",
+                   reader_.path(), reader_.page());
+    }
+    // A table that wrapped, or lies where its own offset did, cannot be read again.
+    return repaired || wrapped_.has_value();
   }
 
-  /// Past 4 GiB, 32-bit offsets start again from 0. Only LSM promises the order that undoes that.
-  void unwrap_offsets() {
-    for (Chunk& chunk : chunks_) {
-      if (chunk.is_sparse()) continue;
-      if (chunk.offset + kClassicRange / 2 < previous_chunk_) {
-        if (!is_lsm_) reader_.fail_damaged("lies beyond the 4 GiB that classic TIFF can address");
-        wrapped_ = std::min(wrapped_ + kClassicRange, Reader::kLargest / 2);
-      }
-      previous_chunk_ = chunk.offset;
-      chunk.offset += wrapped_;
+  /// Some writers start a page with a table of zeros, and fill that in after the pixels.
+  void check_written() {
+    const bool is_last = directory_.next == 0 || directory_.next >= reader_.size();
+    if (is_last && scanned_.page_count > 0 && chunks_.back().is_sparse() && !leaves_out_chunks_ &&
+        directory_.find(Tag::kGdalNoData) == nullptr) {
+      fail(ErrorCode::kBadData, "{} is truncated: page {} is not all written", reader_.path(),
+           reader_.page());
     }
+    leaves_out_chunks_ |= std::ranges::any_of(chunks_, &Chunk::is_sparse);
   }
+
+  void note_whole(std::int64_t end) { whole_end_ = std::max(whole_end_, end); }
 
   /// The first value that a cut removes starts at or before the cut. Those far beyond the end of
-  /// an otherwise whole file are just a writer's mistakes, in tags that nothing here needs.
-  void check_other_tags() {
+  /// an otherwise whole file are just a writer's mistakes.
+  void note_values() {
+    note_whole(directory_.offset + (reader_.big_tiff() ? 16 + 20 * std::ssize(directory_.entries)
+                                                       : 6 + 12 * std::ssize(directory_.entries)));
     for (const Entry& entry : directory_.entries) {
-      if (entry.position <= reader_.size() + 16) {
-        reader_.require(entry.position, entry.count * entry.size, "tags");
+      const std::int64_t end = entry.position + entry.count * entry.size;
+      if (end <= reader_.size()) {
+        note_whole(end);
+      } else if (entry.position <= reader_.size() + kPaddingBytes &&
+                 (!overhanging_ || entry.position > overhanging_->position)) {
+        overhanging_ = entry;
       }
     }
-    if (const Entry* children = directory_.find(Tag::kSubDirectories)) {
-      reader_.require(reader_.integer(*children, children->count - 1), 2, "sub-images");
+    if (const Entry* children = reader_.find_whole(directory_, Tag::kSubDirectories)) {
+      last_child_ = std::max(last_child_, reader_.integer(*children, children->count - 1));
     }
+  }
+
+  /// Tells a cut from a mistake in a tag that nothing here needs. Nothing whole follows a cut.
+  void check_stray_values() {
+    if (scanned_.damaged) return;
+    if (last_child_ <= reader_.size() + kPaddingBytes || whole_end_ < reader_.size()) {
+      reader_.require(last_child_, 2, "sub-images");
+    }
+    if (!overhanging_ || overhanging_->position < whole_end_) return;
+    constexpr int kFirstPrivateTag = 32768;
+    const int tag = static_cast<int>(overhanging_->tag);
+    if (tag < kFirstPrivateTag) {
+      reader_.require(overhanging_->position, overhanging_->count * overhanging_->size, "tags");
+    }
+    context_.opening.warnings.add(
+        "{}: its private tag {} runs past the end, so it may be truncated, but its pixels are "
+        "whole",
+        reader_.path(), tag);
   }
 
   void pick_frames() {
@@ -146,8 +245,14 @@ class Scanner {
   bool is_lsm_ = false;
   std::int64_t previous_directory_ = 0;
   std::unordered_set<std::int64_t> visited_;
-  std::int64_t previous_chunk_ = 0;
-  std::int64_t wrapped_ = 0;
+  std::optional<WrappedOffsets> wrapped_;
+  std::optional<bool> names_tifffile_;
+  bool leaves_out_chunks_ = false;
+  /// Where the last directory, value or chunk that is whole ends.
+  std::int64_t whole_end_ = 0;
+  /// The last value that starts by the end of the file and runs past it.
+  std::optional<Entry> overhanging_;
+  std::int64_t last_child_ = 0;
 };
 
 }  // namespace
@@ -172,7 +277,7 @@ ContextPart::ContextPart(const Context& whole, std::int64_t parts)
       context_{opening_, index_} {}
 
 std::optional<PageId> ContextPart::append_to(Context& whole) {
-  if (index_.page_count() > whole.index.room_for_pages()) return std::nullopt;
+  if (index_.pages_claimed() > whole.index.room_for_pages()) return std::nullopt;
   const PageId first = whole.index.page_count();
   whole.index.append(index_, whole.opening.files->count());
   whole.opening.append(opening_);

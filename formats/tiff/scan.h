@@ -49,9 +49,14 @@ struct ScannedFile {
   /// The whole, full-size pages.
   std::vector<PageId> frames;
   bool damaged = false;
+  /// A Bio-Formats export whose last directory points at the end of the file.
+  bool is_open_ended = false;
   /// The first page's.
   std::string description;
 
+  /// Bio-Formats writes ImageJ's description with no version. It describes the whole export in each
+  /// file that it splits one into.
+  bool is_bioformats_export() const { return description.starts_with("ImageJ=\n"); }
   const std::string& path() const { return reader.path(); }
 };
 

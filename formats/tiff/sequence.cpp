@@ -84,7 +84,7 @@ class InputReader {
     std::vector<std::string> members = set->all_paths();
     if (std::ranges::find(members, path) == members.end()) {
       // Its pages are not among those that the document places.
-      if (set->missing) context_.tolerate(*set->missing);
+      if (!set->missing.empty()) context_.tolerate(set->missing.begin()->second);
       return std::nullopt;
     }
     if (members.size() > 1) {
@@ -170,6 +170,7 @@ class SequenceReader {
     for (PageId& id : part.input.stack.loose) id += *first;
     for (PageSeries& series : part.input.stack.series) {
       for (PageId& id : series.pages) id += id == kAbsentPage ? 0 : *first;
+      if (series.stand_in != kAbsentPage) series.stand_in += *first;
     }
     return true;
   }

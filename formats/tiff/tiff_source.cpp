@@ -47,6 +47,7 @@ class TiffSource final : public Source {
       }
       make_room_for(id);
     }
+    if (codecs.empty()) info.compression = name_of(first.compression);
   }
 
   const ArraySpec& spec() const override { return spec_; }
@@ -164,8 +165,12 @@ SeriesInfo describe_series(const PageIndex& index, PageSeries& series) {
     if (origin != series.origins.end() && origin->position != 0) info.origins.push_back(*origin);
   }
   const std::size_t channel_axis = info.axes.find('C');
+  const auto says_anything = [](const Channel& channel) {
+    return !channel.name.empty() || !channel.color.empty();
+  };
   if (std::ssize(series.channels) ==
-      (channel_axis == std::string::npos ? 1 : info.shape[channel_axis])) {
+          (channel_axis == std::string::npos ? 1 : info.shape[channel_axis]) &&
+      std::ranges::any_of(series.channels, says_anything)) {
     info.channels = std::move(series.channels);
   }
   return info;

@@ -1,6 +1,7 @@
 """Cut-off files, and headers that no honest writer makes."""
 
 import functools
+import os
 import resource
 import struct
 
@@ -72,6 +73,103 @@ def test_offsets_that_wrap_at_4_gib(convert, save, noise):
         file.truncate((1 << 32) + 1000)
     assert "beyond the 4 GiB" in convert.refusal(path)
     path.unlink()
+
+
+def save_wrapped(path, frames, directories, pixels):
+    """A sparse classic TIFF with its directories and pixels at these offsets, two strips a page."""
+
+    def stored(*offsets):
+        return struct.pack(f"<{len(offsets)}I", *(offset % (1 << 32) for offset in offsets))
+
+    with path.open("wb") as file:
+        file.write(b"II*\0" + stored(directories[0]))
+        links = [*directories[1:], 0]
+        for frame, at, link, start in zip(frames, directories, links, pixels, strict=True):
+            half = frame.nbytes // 2
+            tags = page(frame, rows=len(frame) // 2).tags
+            table = at + 6 + 12 * (len(tags) + 2)
+            tags[tiff.OFFSETS] = tiff.Raw(4, 2, stored(table))
+            tags[tiff.COUNTS] = tiff.Raw(3, 2, struct.pack("<2H", half, half))
+            file.seek(at)
+            file.write(tiff_bytes([tiff.Page(tags)])[8:-4] + stored(link, start, start + half))
+            file.seek(start)
+            file.write(frame.tobytes())
+    return path
+
+
+GIB = 1 << 30
+SPACED = [8 + k * (GIB + 1000) for k in range(10)]
+WRAPPED = {
+    "directories-first": (SPACED, [at + 200 for at in SPACED]),
+    "pixels-first": ([at + 200 for at in SPACED], SPACED),
+    "directories-at-the-start": ([8 + 200 * k for k in range(10)], [at + 4000 for at in SPACED]),
+    "directories-at-the-end": ([11 * GIB + 200 * k for k in range(10)], SPACED),
+    "onto-earlier-pages": ([8 + k * GIB for k in range(10)], [208 + k * GIB for k in range(10)]),
+    "onto-zero": ([k * GIB for k in range(1, 11)], [200 + k * GIB for k in range(1, 11)]),
+    "inside-a-page": ([k * GIB - 230 for k in range(1, 11)], [k * GIB - 30 for k in range(1, 11)]),
+}
+
+
+@pytest.mark.parametrize("layout", WRAPPED)
+def test_wrapped_offsets_of_evenly_spaced_pages(convert, reads, tmp_path, noise, layout):
+    a = noise(10, 6, 7)
+    directories, pixels = WRAPPED[layout]
+    path = save_wrapped(tmp_path / "in.tif", a, directories, pixels)
+    reads(a, path, axes="IYX", warns="wrap at 4 GiB")
+    os.truncate(path, max(directories[7], pixels[7]) + 1)
+    assert "truncated" in convert.refusal(path)
+    save_wrapped(path, a, directories, [at + 400 * (k == 5) for k, at in enumerate(pixels)])
+    assert "offsets wrap" in convert.refusal(path)
+    reads(a[:5], path, "--salvage", "--select", "I=:5", warns="salvaged 5 whole frames")
+    path.unlink()
+
+
+def test_a_broken_tag_that_nothing_needs(reads, save, noise):
+    a = noise(2, 5, 7)
+    for tag in (305, 65000):
+        broken = {tag: tiff.Raw(2, 5000, struct.pack("<I", 100))}
+        reads(a, save(tiff_bytes([page(frame, broken) for frame in a])))
+    reads(a[0], save(tiff_bytes([page(a[0], {330: 1 << 30})])))
+
+
+def test_a_value_that_the_end_of_the_file_cuts(convert, reads, save, noise):
+    a = noise(5, 7)
+
+    def cut_in(tag):
+        def ending_at(size):
+            return tiff_bytes([page(a, {tag: tiff.Raw(2, 50, struct.pack("<I", size))})])
+
+        return save(ending_at(len(ending_at(0))) + b"the start of it")
+
+    assert "in.tif is truncated" in convert.refusal(cut_in(305))
+    assert "in.tif is truncated" in convert.refusal(cut_in(330))
+    reads(a, cut_in(65000), warns="may be truncated")
+
+
+def test_only_a_split_export_may_link_to_its_end(convert, reads, save, noise):
+    a = noise(4, 5, 7)
+
+    def part(frames, version="", linked=True):
+        text = f"ImageJ={version}\nhyperstack=true\nimages=6\nchannels=2\nslices=3\nframes=1"
+        pages = [page(frame, {tiff.DESCRIPTION: text}) for frame in frames]
+        return save(tiff_bytes(pages, last_link=len(tiff_bytes(pages)) * linked))
+
+    reads(a[0], part(a[:1]), warns="does not account")
+    reads(a[0], part(a[:1], linked=False), warns="does not account")
+    reads(a[:3], part(a[:3]), axes="IYX", warns="does not account")
+    assert "truncated" in convert.refusal(part(a))
+    assert "truncated" in convert.refusal(part(a[:3], version="1.54f"))
+
+
+def test_salvage_leaves_out_a_page_that_is_being_written(reads, save, noise):
+    a = noise(3, 6, 7)
+    pages = [page(frame, rows=2) for frame in a]
+    whole = tiff_bytes(pages)
+    start = len(tiff_bytes(pages[:2]))
+    pages[2].chunks[1:] = [None, None]
+    stages = [whole[: start + 30], whole[:-10], whole[:start] + bytes(500), tiff_bytes(pages)]
+    for stage in stages:
+        reads(a[:2], save(stage), "--salvage", warns="salvaged 2 whole frames")
 
 
 def test_lsm_offsets_are_unwrapped(reads, save, noise):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
+from support import tiff_builder as tiff
 from support.programs import Converter, Daemon
 from support.tiff_builder import ome_image, ome_set, ome_xml, pages_bytes, tifffile_bytes
 
@@ -57,6 +58,147 @@ def test_missing_planes(convert, reads, save, noise):
     reads(a, path, "--salvage", axes="IYX", warns="salvaged 10 whole frames")
 
 
+def runs(*attributes):
+    return "".join(f"<TiffData {one}/>" for one in attributes)
+
+
+def test_a_request_may_avoid_absent_planes(convert, reads, save, noise):
+    a = noise(4, 5, 7)
+    data = runs('IFD="0" PlaneCount="3"', 'IFD="3" FirstC="1"')
+    path = save(pages_bytes(a, ome_xml(ome_image(a[0], data, Z=3, C=2))))
+    counts = "gives 6 planes for image 0, and 4 are stored"
+    assert counts in convert.refusal(path)
+    reads(a[:3], path, "--select", "C=0", axes="ZYX", warns=counts)
+    reads(a[[0, 3]], path, "--select", "Z=0", axes="CYX", warns=counts)
+    reads(a[None, :3], path, "--missing", "drop", axes="CZYX", warns=counts)
+
+
+def test_an_image_with_no_planes_keeps_its_number(convert, reads, info, save, noise):
+    a = noise(2, 5, 7)
+    lost = '<TiffData><UUID FileName="lost.ome.tif">urn:uuid:1</UUID></TiffData>'
+    images = [ome_image(np.empty((3, 4)), lost), ome_image(a[0], Z=2)]
+    path = save(pages_bytes(a, ome_xml(*images)))
+    assert [one["shape"] for one in info(path)["series"]] == [[3, 4], [2, 5, 7]]
+    reads(a, path, "--series", 1, axes="ZYX")
+    for flags in (["--series", 0], ["--pack", "padded"]):
+        assert "lost.ome.tif, which is missing" in convert.refusal(path, *flags)
+    reads(a, path, "--salvage", axes="IYX", warns="salvaged 2 whole frames")
+
+
+def each_plane(first):
+    return runs(
+        *(
+            f'IFD="{k}" FirstZ="{k % 3 + first}" FirstT="{k // 3 + first}" FirstC="{first}"'
+            for k in range(6)
+        )
+    )
+
+
+BENT = {
+    "from-one": {"tiff_data": each_plane(1)},
+    "size-too-small": {"tiff_data": each_plane(0), "T": 1},
+    "size-of-zero": {"T": 0},
+    "size-not-a-number": {"T": ""},
+    "wrong-frame-size": {"X": 70, "Y": 50},
+    "no-count": {"tiff_data": runs('IFD="0"', 'IFD="3" FirstT="1"')},
+    "wrong-count": {"tiff_data": runs('PlaneCount="1"')},
+    "count-of-zero": {"tiff_data": runs('PlaneCount="0"')},
+    "no-indices": {"tiff_data": runs(*(f'IFD="{k}"' for k in range(6)))},
+    "listed-twice": {"tiff_data": each_plane(0) * 2},
+    "short-order": {"order": "XYZ"},
+}
+
+
+@pytest.mark.parametrize("kind", BENT)
+def test_auto_reads_xml_that_bends_the_schema(reads, info, save, noise, kind):
+    a = noise(6, 5, 7)
+    path = save(pages_bytes(a, ome_xml(ome_image(a[0], **{"Z": 3, "T": 2} | BENT[kind]))))
+    reads(a, path, axes="IYX", warns="--axes auto")
+    reads(a.reshape(2, 3, 5, 7), path, "--axes", "auto", axes="TZYX", warns="bends the schema")
+    assert info(path)["auto"]["axes"] == "TZYX"
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        {"Z": 5},
+        {"Z": 3, "T": 2, "order": ""},
+        {"Z": 0, "T": 0},
+        {"Z": 6, "tiff_data": runs(*(f'IFD="{k}" FirstZ="{k // 2}"' for k in range(6)))},
+    ],
+)
+def test_auto_does_not_guess(reads, save, noise, image):
+    a = noise(6, 5, 7)
+    path = save(pages_bytes(a, ome_xml(ome_image(a[0], **image))))
+    reads(a, path, "--axes", "auto", axes="IYX", warns="does not account")
+
+
+def test_a_page_that_is_named_for_several_planes(reads, save, noise):
+    a = noise(4, 5, 7)
+    data = runs('IFD="0" PlaneCount="3"', *(f'IFD="3" FirstC="1" FirstZ="{z}"' for z in range(3)))
+    path = save(pages_bytes(a, ome_xml(ome_image(a[0], data, Z=3, C=2))))
+    reads(a, path, axes="IYX", warns="--axes auto")
+    reads(a[[[0, 3], [1, 3], [2, 3]],], path, "--axes", "auto", axes="ZCYX", warns="repeats")
+
+
+def test_sizes_of_c_that_disagree_with_the_samples(reads, save, noise):
+    a = noise(3, 5, 7, 3)
+    tags = {tiff.SAMPLES: 3, tiff.DESCRIPTION: ome_xml(ome_image(a[0], C=3))}
+    path = save(tiff.tiff_bytes([tiff.page(frame, tags) for frame in a]))
+    reads(a, path, "--axes", "auto", axes="CYXS", warns="bends the schema")
+    grey = a[..., 0]
+    image = ome_image(a[0], '<Channel SamplesPerPixel="3"/><TiffData/>', "XYCZT", C=3, Z=3)
+    reads(grey, save(pages_bytes(grey, ome_xml(image))), axes="ZYX", warns="bends the schema")
+
+
+@pytest.mark.parametrize("data", ["", "<TiffData/>"])
+def test_images_that_name_no_pages_follow_one_another(reads, save, noise, data):
+    a = noise(6, 5, 7)
+    xml = ome_xml(*[ome_image(a[0], data, Z=3)] * 2)
+    path = save(pages_bytes(a, xml))
+    reads(a, path, axes="IYX", warns="--axes auto")
+    reads(a[3:], path, "--axes", "auto", "--series", 1, axes="ZYX", warns="bends the schema")
+    reads(a[:3], save(pages_bytes(a[:3], xml)), "--axes", "auto", axes="IYX", warns="form I")
+
+
+def test_channels_and_origins(info, save, noise):
+    metadata = {
+        "axes": "ZCYX",
+        "Channel": {"Name": ["DAPI", "α"], "Color": [0x0000FFFF, -16711681]},
+        "Plane": {
+            "PositionX": [1.5] * 4,
+            "PositionXUnit": ["mm"] * 4,
+            "PositionY": [7] * 4,
+            "PositionZ": [-4, -4, -2, -2],
+            "PositionZUnit": ["µm"] * 4,
+        },
+    } | {f"PhysicalSize{axis}": 2 for axis in "XYZ"}
+
+    def series():
+        stored = tifffile_bytes(noise(2, 2, 5, 7), ome=True, metadata=metadata)
+        return info(save(stored))["series"][0]
+
+    assert series()["channels"] == [
+        {"name": "DAPI", "color": "0000FF"},
+        {"name": "α", "color": "FF00FF"},
+    ]
+    assert series()["origins"] == {"Z": -4, "X": 1500}
+    metadata["Plane"]["PositionZ"].reverse()
+    assert series()["origins"] == {"X": 1500}
+
+
+def test_series_are_named_for_their_wells(info, save, noise):
+    a = noise(2, 5, 7)
+    samples = "".join(f'<WellSample><ImageRef ID="Image:{k}"/></WellSample>' for k in (1, 0))
+    plate = f'<Plate><Well Row="1" Column="2">{samples}</Well></Plate>'
+    images = [
+        ome_image(a[0], runs(f'IFD="{k}"')).replace("<Image>", f'<Image ID="Image:{k}">')
+        for k in range(2)
+    ]
+    found = info(save(pages_bytes(a, ome_xml(plate, *images))))["series"]
+    assert [one["name"] for one in found] == ["B03 field 1", "B03 field 0"]
+
+
 @pytest.mark.parametrize("metadata_file", [None, NAMES[1], "set.companion.ome"])
 def test_a_set_is_one_stack(convert_on_each_route, info, save_set, tmp_path, metadata_file):
     frames = save_set(metadata_file)
@@ -88,6 +230,7 @@ def test_a_missing_or_foreign_sibling(convert, reads, save, save_set, tmp_path):
     assert f"{NAMES[1]}, which has another UUID" in convert.refusal(tmp_path / NAMES[0])
     sibling.unlink()
     assert f"{NAMES[1]}, which is missing" in convert.refusal(tmp_path / NAMES[0])
+    reads(frames[::2], tmp_path, "--select", "T=::2", axes="TYX", warns=NAMES[1])
     reads(frames[::2], tmp_path, "--salvage", axes="IYX", warns="salvaged 2 whole frames")
 
 

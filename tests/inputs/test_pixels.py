@@ -41,6 +41,20 @@ def test_codecs_on_samples_of_either_layout(reads, save, noise, codec, chunks):
     reads(a, save(tifffile_bytes(a, planarconfig="separate", **options, **chunks)), axes="ISYX")
 
 
+def test_packbits_with_a_predictor_tag_follows_its_writer(reads, save, noise):
+    a = noise(19, 21)
+    path = save(tifffile_bytes(a, compression="packbits", predictor=True))
+    reads(a, path)
+    # As Pillow saves such a file again through libtiff: pixels first, and the old tags.
+    packed = imagecodecs.packbits_encode(bytes(a))
+    tags = {tiff.COMPRESSION: 32773, tiff.PREDICTOR: 2, 305: "tifffile.py"}
+    tags |= {tiff.OFFSETS: 8, tiff.COUNTS: len(packed)}
+    again = tiff_bytes([tiff.Page(page(a, tags).tags)], preamble=packed)
+    reads(a, save(again), warns="predictor tag was ignored")
+    unsigned = save(tifffile_bytes(a, compression="packbits", predictor=True, software=False))
+    reads(a, unsigned, warns="predictor tag, which was applied")
+
+
 @pytest.mark.parametrize("codec", ["jpeg", "webp"])
 def test_picture_codecs_give_rgb(convert, save, codec):
     ramp = np.add.outer(np.arange(40), np.arange(56))

@@ -7,25 +7,69 @@
 
 #include "array/units.h"
 #include "base/fail.h"
+#include "base/literal.h"
 #include "base/text.h"
+#include "formats/tiff/dialects/instrument_sizes.h"
 
 namespace restride::tiff {
+namespace {
+
+std::vector<PixelSize> resolution_sizes(ScannedFile& file) {
+  const Entry* entry = file.reader.find_whole(file.first, Tag::kResolutionUnit);
+  const std::int64_t code = entry == nullptr ? RESUNIT_INCH : file.reader.integer(*entry);
+  const char* unit = code == RESUNIT_INCH ? "in" : code == RESUNIT_CENTIMETER ? "cm" : "";
+  const double across = file.reader.real(file.first, Tag::kXResolution);
+  const double down = file.reader.real(file.first, Tag::kYResolution);
+  std::vector<PixelSize> sizes;
+  if (across > 0 && down > 0 &&
+      !(is_default_resolution(across, code == RESUNIT_CENTIMETER) &&
+        is_default_resolution(down, code == RESUNIT_CENTIMETER))) {
+    set_pixel_size(sizes, 'X', 1 / across, unit);
+    set_pixel_size(sizes, 'Y', 1 / down, unit);
+  }
+  return sizes;
+}
+
+}  // namespace
+
 void set_pixel_size(std::vector<PixelSize>& sizes, char axis, double size, std::string_view unit) {
   if (!std::isfinite(size) || size <= 0) return;
   std::erase_if(sizes, [&](const PixelSize& known) { return known.axis == axis; });
   sizes.push_back({axis, size, std::string(spell_out_unit(unit))});
 }
 
+bool is_default_resolution(double resolution, bool per_centimeter) {
+  const auto is_screens = [&](double per_inch) {
+    const double screen = per_centimeter ? per_inch / 2.54 : per_inch;
+    return std::abs(resolution / screen - 1) < 0.002 || resolution == std::floor(screen) ||
+           resolution == std::round(screen);
+  };
+  return resolution == 1 || is_screens(72) || is_screens(96);
+}
+
+std::vector<PixelSize> sizes_from_meters(double width, double height) {
+  std::vector<PixelSize> sizes;
+  // Rounded, so that the header's decimal digits come back.
+  const auto micrometers = [](double meters) {
+    return to_real(fmt::format("{:.12g}", meters * 1e6)).value_or(0);
+  };
+  set_pixel_size(sizes, 'X', micrometers(width), "um");
+  set_pixel_size(sizes, 'Y', micrometers(height), "um");
+  if (sizes.size() < 2) sizes.clear();
+  return sizes;
+}
+
+double to_meters(std::string_view length) {
+  length = trim(length);
+  const double number = to_real(take_until(length, ' ')).value_or(0);
+  return convert_units(number, spell_out_unit(trim(length)), "meter").value_or(0);
+}
+
 FileStack plain_stack(ScannedFile& file, std::string_view dialect) {
   FileStack stack{.dialect = dialect, .loose = file.frames};
-  const std::int64_t code = file.reader.integer(file.first, Tag::kResolutionUnit, RESUNIT_INCH);
-  const char* unit = code == RESUNIT_INCH ? "in" : code == RESUNIT_CENTIMETER ? "cm" : "";
-  const double across = file.reader.real(file.first, Tag::kXResolution);
-  const double down = file.reader.real(file.first, Tag::kYResolution);
-  // Writers that know no size give 1.
-  if (across > 0 && down > 0 && (across != 1 || down != 1 || code == RESUNIT_CENTIMETER)) {
-    set_pixel_size(stack.pixel_sizes, 'X', 1 / across, unit);
-    set_pixel_size(stack.pixel_sizes, 'Y', 1 / down, unit);
+  for (const auto read :
+       {pilatus_pixel_sizes, zeiss_sem_pixel_sizes, fei_pixel_sizes, resolution_sizes}) {
+    if (stack.pixel_sizes.empty()) stack.pixel_sizes = read(file);
   }
   return stack;
 }

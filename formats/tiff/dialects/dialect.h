@@ -24,6 +24,8 @@ struct FileStack {
   std::vector<Channel> channels;
   /// Metadata placed the pages of several files here, so their names say nothing more.
   bool spans_files = false;
+  /// What `auto` makes of OME-XML that bends the schema. Their pages count in `loose`.
+  std::vector<PageSeries> repaired_series;
 };
 
 /// Adds or replaces an axis's pixel size, if it is a positive number. The unit is as files spell

@@ -209,7 +209,7 @@ std::optional<OmeSet> find_ome_set(const std::shared_ptr<const Store>& files,
       }
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kNotFound) throw;
-      if (!set.missing) set.missing = error;
+      set.missing.emplace(set.paths.size() - 1, error);
     }
   }
   return set;

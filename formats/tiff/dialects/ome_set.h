@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,8 +19,8 @@ struct OmeSet {
   std::string metadata_path;
   /// Parallel to `document.files`; empty for a file that was not found.
   std::vector<std::string> paths;
-  /// About the first such file.
-  std::optional<Error> missing;
+  /// About each such file.
+  std::map<std::size_t, Error> missing;
 
   /// Each file that was found, once, and the one with the document.
   std::vector<std::string> all_paths() const;

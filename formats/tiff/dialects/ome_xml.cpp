@@ -1,9 +1,12 @@
 #include "formats/tiff/dialects/ome_xml.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <pugixml.hpp>
 
+#include "array/units.h"
+#include "base/dtype.h"
 #include "base/literal.h"
 #include "formats/tiff/dialects/dialect.h"
 
@@ -27,11 +30,66 @@ std::int64_t count_attribute(pugi::xml_node node, const std::string& name, std::
   return std::clamp<std::int64_t>(to_integer(attribute.value()).value_or(-1), -1, Reader::kLargest);
 }
 
+std::optional<DType> ome_dtype(std::string_view type) {
+  if (type == "float") return DType::kFloat32;
+  if (type == "double") return DType::kFloat64;
+  const char kind = type.starts_with("uint") ? 'u' : 'i';
+  take_until(type, 't');
+  return find_dtype(kind, to_integer(type).value_or(0) / 8);
+}
+
+Channel ome_channel(pugi::xml_node node) {
+  // Schemas before 2012 gave this when there was no colour.
+  constexpr std::uint32_t kNoColor = 0x80000000;
+  Channel channel{.name = node.attribute("Name").value()};
+  const auto rgba =
+      static_cast<std::uint32_t>(to_integer(node.attribute("Color").value()).value_or(kNoColor));
+  if (rgba != kNoColor) channel.color = fmt::format("{:06X}", rgba >> 8);
+  return channel;
+}
+
+/// Where the first plane is. A position with no unit is in the stage's own, which is no length.
+std::vector<Origin> ome_origins(pugi::xml_node pixels, const std::vector<PixelSize>& sizes) {
+  const auto plane_at = [&](std::int64_t slice) {
+    return pixels.find_child([&](pugi::xml_node node) {
+      return is_named(node, "Plane") && count_attribute(node, "TheZ", 0) == slice &&
+             count_attribute(node, "TheC", 0) == 0 && count_attribute(node, "TheT", 0) == 0;
+    });
+  };
+  const auto position_of = [](pugi::xml_node plane, const PixelSize& pixel) {
+    const std::string name = std::string("Position") + pixel.axis;
+    return convert_units(to_real(plane.attribute(name.c_str()).value()).value_or(NAN),
+                         spell_out_unit(plane.attribute((name + "Unit").c_str()).value()),
+                         pixel.unit)
+        .value_or(NAN);
+  };
+  const pugi::xml_node first = plane_at(0);
+  std::vector<Origin> origins;
+  for (const PixelSize& pixel : sizes) {
+    const double position = position_of(first, pixel);
+    if (!std::isfinite(position)) continue;
+    // An origin and a positive step would misplace the slices of a stack that descends.
+    if (pixel.axis == 'Z' && position_of(plane_at(1), pixel) < position) continue;
+    origins.push_back({pixel.axis, position});
+  }
+  return origins;
+}
+
+/// "B03" for row 1 and column 2.
+std::string ome_well_name(std::int64_t row, std::int64_t column) {
+  std::string letters;
+  for (; row >= 0; row = row / 26 - 1) letters.insert(0, 1, static_cast<char>('A' + row % 26));
+  return fmt::format("{}{:02}", letters, column + 1);
+}
+
 class OmeParser {
  public:
   std::optional<OmeDocument> parse(pugi::xml_node root) && {
     if (!is_named(root, "OME")) return std::nullopt;
     document_.uuid = root.attribute("UUID").value();
+    for (const pugi::xml_node node : root.children()) {
+      if (is_named(node, "Plate")) add_plate(node);
+    }
     for (const pugi::xml_node node : root.children()) {
       if (is_named(node, "BinaryOnly")) {
         document_.metadata_file = {node.attribute("MetadataFile").value(),
@@ -40,28 +98,69 @@ class OmeParser {
       if (is_named(node, "Image") && !add_image(node)) return std::nullopt;
     }
     // Some writers leave out TiffData where the pages are simply in order.
-    if (document_.images.size() == 1 && document_.images[0].runs.empty()) {
-      add_run({}, document_.images[0]);
+    std::vector<OmeImage>& images = document_.images;
+    if (document_.files.empty() && (images.size() == 1 || !document_.metadata_file)) {
+      for (OmeImage& image : images) add_run({}, image);
+      document_.needs_repair |= images.size() > 1;
     }
-    std::erase_if(document_.images, [](const OmeImage& image) { return image.runs.empty(); });
+    std::erase_if(images, [](const OmeImage& image) { return image.runs.empty(); });
+    // Without `auto`, the files of such a set are stacks of their own.
+    if (document_.needs_repair && document_.files.size() > 1) return std::nullopt;
     return std::move(document_);
   }
 
  private:
+  void add_plate(pugi::xml_node plate) {
+    for (const pugi::xml_node well : plate.children()) {
+      const std::int64_t row = count_attribute(well, "Row", -1);
+      const std::int64_t column = count_attribute(well, "Column", -1);
+      if (!is_named(well, "Well") || row < 0 || column < 0) continue;
+      std::int64_t field = 0;
+      for (const pugi::xml_node sample : well.children()) {
+        if (!is_named(sample, "WellSample")) continue;
+        const pugi::xml_attribute image = child_named(sample, "ImageRef").attribute("ID");
+        const std::string name = fmt::format("{} field {}", ome_well_name(row, column), field++);
+        if (!image.empty()) well_names_[image.value()] = name;
+      }
+    }
+  }
+
+  /// False if the order leaves the axes in doubt.
+  bool read_axes(pugi::xml_node pixels, OmeImage& image) {
+    const std::string_view order = pixels.attribute("DimensionOrder").value();
+    document_.needs_repair |=
+        !order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYZCT"));
+    // Axes that it leaves out are the slowest.
+    const std::string letters = to_lower(order) + "zct";
+    int unordered = 0;
+    for (std::size_t at = 0; at < letters.size() && image.axes.size() < 3; ++at) {
+      const std::size_t known = std::string_view("zct").find(letters[at]);
+      if (known == std::string_view::npos || letters.find(letters[at]) < at) continue;
+      const char axis = "ZCT"[known];
+      const std::string name = std::string("Size") + axis;
+      const std::int64_t size = count_attribute(pixels, name, 0);
+      if (size < 1) image.unsized_axes += axis;
+      document_.needs_repair |= count_attribute(pixels, name, 1) < 1;
+      if (at >= order.size() && size > 1) ++unordered;
+      image.axes.insert(0, 1, axis);
+      image.shape.insert(image.shape.begin(), std::max<std::int64_t>(size, 1));
+    }
+    return unordered <= 1;
+  }
+
   bool add_image(pugi::xml_node node) {
     const pugi::xml_node pixels = child_named(node, "Pixels");
     if (pixels.empty()) return true;
-    const std::string_view order = pixels.attribute("DimensionOrder").value();
-    if (!order.starts_with("XY") ||
-        !std::ranges::is_permutation(order, std::string_view("XYZCT"))) {
-      return false;
-    }
     OmeImage image{.name = node.attribute("Name").value(),
                    .width = count_attribute(pixels, "SizeX", 0),
                    .height = count_attribute(pixels, "SizeY", 0),
-                   .axes = {order.rbegin(), order.rbegin() + 3}};
-    for (const char axis : image.axes) {
-      image.shape.push_back(count_attribute(pixels, std::string("Size") + axis, 1));
+                   .samples = std::max<std::int64_t>(
+                       count_attribute(child_named(pixels, "Channel"), "SamplesPerPixel", 1), 1),
+                   .dtype = ome_dtype(pixels.attribute("Type").value())};
+    if (!read_axes(pixels, image)) return false;
+    if (const auto well = well_names_.find(node.attribute("ID").value());
+        well != well_names_.end()) {
+      image.name = image.name.empty() ? well->second : well->second + ": " + image.name;
     }
     const auto add_size = [&](char axis, const std::string& name, const char* default_unit) {
       set_pixel_size(image.pixel_sizes, axis,
@@ -71,7 +170,9 @@ class OmeParser {
     for (const char axis : {'X', 'Y', 'Z'})
       add_size(axis, std::string("PhysicalSize") + axis, "um");
     add_size('T', "TimeIncrement", "s");
+    image.origins = ome_origins(pixels, image.pixel_sizes);
     for (const pugi::xml_node child : pixels.children()) {
+      if (is_named(child, "Channel")) image.channels.push_back(ome_channel(child));
       if (is_named(child, "TiffData")) add_run(child, image);
     }
     document_.images.push_back(std::move(image));
@@ -86,18 +187,24 @@ class OmeParser {
     if (added) document_.files.push_back(file);
     OmeRun run{.file = known->second, .first_page = count_attribute(node, "IFD", 0)};
     // NumPlanes is the name in schemas before 2009.
-    const std::int64_t unstated = node.attribute("IFD").empty() ? -1 : 1;
-    const std::int64_t count =
-        count_attribute(node, "PlaneCount", count_attribute(node, "NumPlanes", unstated));
+    run.states_page = !node.attribute("IFD").empty();
+    run.states_count =
+        !node.attribute("PlaneCount").empty() || !node.attribute("NumPlanes").empty();
+    const std::int64_t count = count_attribute(
+        node, "PlaneCount", count_attribute(node, "NumPlanes", run.states_page ? 1 : -1));
     if (count >= 0) run.count = count;
     for (const char axis : image.axes) {
-      run.start.push_back(count_attribute(node, std::string("First") + axis, 0));
+      const std::string name = std::string("First") + axis;
+      run.start.push_back(count_attribute(node, name, 0));
+      run.states_start |= !node.attribute(name.c_str()).empty();
     }
     image.runs.push_back(std::move(run));
   }
 
   OmeDocument document_;
   std::map<OmeFileName, std::size_t> file_numbers_;
+  /// By the ID of the image.
+  std::map<std::string, std::string> well_names_;
 };
 
 /// pugixml keeps what it has parsed of a document that is cut short.

@@ -27,6 +27,10 @@ struct OmeRun {
   std::optional<std::int64_t> count;
   /// The first plane's index along each of the image's axes.
   std::vector<std::int64_t> start;
+  /// Which of those the element gives, and does not leave to the schema's defaults.
+  bool states_page = false;
+  bool states_count = false;
+  bool states_start = false;
 };
 
 struct OmeImage {
@@ -38,6 +42,13 @@ struct OmeImage {
   std::vector<std::int64_t> shape;
   std::vector<PixelSize> pixel_sizes;
   std::vector<OmeRun> runs;
+  /// Those whose size is missing or is no count, and is 1 in `shape`.
+  std::string unsized_axes;
+  /// A pixel's samples and type, which its pages may contradict.
+  std::int64_t samples = 1;
+  std::optional<DType> dtype;
+  std::vector<Origin> origins;
+  std::vector<Channel> channels;
 };
 
 struct OmeDocument {
@@ -47,6 +58,8 @@ struct OmeDocument {
   std::vector<OmeFileName> files;
   /// Those whose pixels are in TIFF files.
   std::vector<OmeImage> images;
+  /// By the schema it means nothing, but it may once it is repaired. Only for a lone file.
+  bool needs_repair = false;
 };
 
 /// How much of a document `is_ome_xml` and `ome_uuid` need.
