@@ -89,7 +89,7 @@ class InputReader {
     std::vector<std::string> members = set->all_paths();
     if (std::ranges::find(members, path) == members.end()) {
       // Its pages are not among those that the document places.
-      if (set->missing) context_.tolerate(*set->missing);
+      if (!set->missing.empty()) context_.tolerate(set->missing.begin()->second);
       return std::nullopt;
     }
     if (members.size() > 1) {
@@ -204,6 +204,7 @@ class SequenceReader {
     const auto renumber = [&](std::vector<PageSeries>& all) {
       for (PageSeries& series : all) {
         for (PageId& id : series.pages) id += id == kAbsentPage ? 0 : *first;
+        if (series.stand_in != kAbsentPage) series.stand_in += *first;
       }
     };
     renumber(part.input.stack.series);

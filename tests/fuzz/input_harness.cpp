@@ -113,8 +113,10 @@ void fuzz_input(std::span<const std::uint8_t> data, std::string_view extension) 
     files->contents[inputs.back()] = content;
   }
   if ((data[0] & 2) != 0) inputs.resize(1);
-  const ReadOptions options{.salvage = (data[0] & 1) != 0, .join = "\0TZC"[data[0] >> 2 & 3],
- .auto_axes = (data[0] & 16) != 0, .missing = (data[0] & 32) != 0 ? Missing::kDrop : Missing::kRefuse};
+  const ReadOptions options{.salvage = (data[0] & 1) != 0,
+                            .join = "\0TZC"[data[0] >> 2 & 3],
+                            .auto_axes = (data[0] & 16) != 0,
+                            .missing = (data[0] & 32) != 0 ? Missing::kDrop : Missing::kRefuse};
   try {
     const auto dataset = open_input(files, inputs, options, {.max_pages = kMostPages});
     for (const ItemRef& item : dataset->items) {

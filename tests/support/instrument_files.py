@@ -180,7 +180,7 @@ def ndtiff_files(images, names, version=3, summary=None, axes_in_pages=True):
     for name, share in zip(names, np.array_split(range(len(images)), len(names)), strict=True):
         held = [images[k] for k in share]
         pages = [
-            page(pixels, {51123: json.dumps({"Axes": axes} if axes_in_pages else {})})
+            page(pixels, {51123: json.dumps({"Axes": axes} if axes_in_pages else {"Time": 0})})
             for axes, pixels in held
         ]
         files[name] = tiff_bytes(pages, preamble=preamble)

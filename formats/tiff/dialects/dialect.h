@@ -25,6 +25,8 @@ struct FileStack {
   std::vector<Channel> channels;
   /// Metadata placed the pages of several files here, so their names say nothing more.
   bool spans_files = false;
+  /// What `auto` makes of OME-XML that bends the schema. Their pages count in `loose`.
+  std::vector<PageSeries> repaired_series;
   /// What only `arrange_by_headers` takes from the file: its HeaderSeries, its part of an
   /// acquisition, or the Error that stands in their way.
   std::any header;

@@ -65,7 +65,7 @@ double stamped_step(const PageIndex& index, ScannedFile& file, std::int64_t dime
   const auto stamp_of = [&](PageId id) {
     Directory directory;
     file.reader.read_directory(index.page(id).directory, index.page(id).number, directory);
-    const Entry* stamp = directory.find(kMmStampTag);
+    const Entry* stamp = file.reader.find_whole(directory, kMmStampTag);
     if (stamp == nullptr || stamp->count * stamp->size < 8 * (kDimensionCount - 2)) return 0.0;
     return file.reader.double_at(stamp->position + 8 * (dimension - 2));
   };
@@ -134,9 +134,8 @@ std::any arrange_dimensions(const PageIndex& index, const ScannedFile& file,
   if (!is_line_scan && series.axes.empty()) return {};
   const FrameType& frame = index.format(file.frames[0]).frame;
   const std::int64_t planes = count_frames(series.shape);
-  if (planes < std::ssize(file.frames) || planes > index.room_for_pages() ||
-      frame.width != dimensions[0].size || (is_line_scan && frame.height > rows.size) ||
-      (!is_line_scan && frame.height != rows.size)) {
+  if (planes < std::ssize(file.frames) || frame.width != dimensions[0].size ||
+      (is_line_scan && frame.height > rows.size) || (!is_line_scan && frame.height != rows.size)) {
     fail(ErrorCode::kAmbiguousInput,
          "{}: its FluoView header gives {} frames of {} x {}, which does not account for its {} "
          "pages of {} x {}",
@@ -145,18 +144,17 @@ std::any arrange_dimensions(const PageIndex& index, const ScannedFile& file,
   }
   require_alike_frames(index, file.frames);
   series.pages = file.frames;
-  series.pages.resize(planes, kAbsentPage);
   if (planes > std::ssize(file.frames)) {
     series.absence = fmt::format("{} has {} of the {} planes that its FluoView header gives",
                                  file.path(), file.frames.size(), planes);
   }
-  return split_positions(series);
+  return HeaderSeries{std::move(series)};
 }
 
 }  // namespace
 
 std::optional<FileStack> read_fluoview(Context& context, ScannedFile& file) {
-  const Entry* header = file.first.find(kMmHeaderTag);
+  const Entry* header = file.reader.find_whole(file.first, kMmHeaderTag);
   if (header == nullptr) return std::nullopt;
   FileStack stack = plain_stack(file, "fluoview");
   if (file.damaged ||

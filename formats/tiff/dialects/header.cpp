@@ -19,44 +19,12 @@ PageSeries calibrated_series(const FileStack& stack, std::string axes,
           .channels = stack.channels};
 }
 
-HeaderSeries split_positions(const PageSeries& whole) {
-  PageSeries part = whole;
-  part.pages = std::vector<PageId>();
-  Dims strides(whole.shape.size(), 0);
-  std::int64_t positions = 1;
-  for (std::size_t axis = whole.axes.size(); axis-- > 0;) {
-    if (whole.axes[axis] != kPositionAxis) continue;
-    strides[axis] = positions;
-    positions *= std::exchange(part.shape[axis], 1);
-  }
-  part.drop_unit_axes();
-
-  const Dims extents = Dims::of(whole.shape);
-  Dims place(extents.size(), 0);
-  std::int64_t last = 0;
-  for (const PageId id : whole.pages) {
-    if (id != kAbsentPage) last = std::max(last, dot(place, strides));
-    advance(place, extents);
-  }
-  HeaderSeries series(last + 1, part);
-  place = Dims(extents.size(), 0);
-  for (const PageId id : whole.pages) {
-    const std::int64_t position = dot(place, strides);
-    if (position <= last) series[position].pages.push_back(id);
-    advance(place, extents);
-  }
-  for (std::int64_t position = 0; positions > 1 && position <= last; ++position) {
-    series[position].name = fmt::format("position {}", position);
-  }
-  return series;
-}
-
 void offer_positions(FileStack& stack) {
   PageSeries whole = stack.series[0];
+  whole.drop_unit_axes();
+  if (whole.axes.find('I') == std::string::npos) return;
   std::ranges::replace(whole.axes, 'I', kPositionAxis);
-  if (HeaderSeries series = split_positions(whole); series.size() > 1) {
-    stack.header = std::move(series);
-  }
+  stack.header = HeaderSeries{std::move(whole)};
 }
 
 void require_alike_frames(const PageIndex& index, const std::vector<PageId>& pages) {
@@ -120,7 +88,8 @@ std::string color_text(std::int64_t red, std::int64_t green, std::int64_t blue) 
 std::string page_text(Reader& reader, const Page& page, Tag tag, std::int64_t most_bytes) {
   Directory directory;
   reader.read_directory(page.directory, page.number, directory);
-  return reader.text(directory, tag, most_bytes);
+  return reader.find_whole(directory, tag) == nullptr ? ""
+                                                      : reader.text(directory, tag, most_bytes);
 }
 
 }  // namespace restride::tiff

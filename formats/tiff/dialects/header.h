@@ -11,10 +11,11 @@
 
 namespace restride::tiff {
 
-/// The `FileStack::header` of a file that is whole by itself.
+/// The `FileStack::header` of a file that is whole by itself. Absent planes at the end of a series
+/// are not listed, since each file of a long export may claim them all.
 using HeaderSeries = std::vector<PageSeries>;
 
-/// Stands for an axis of positions, until `split_positions` makes series of it.
+/// Stands for an axis of positions, which `auto` makes series of.
 inline constexpr char kPositionAxis = 'P';
 
 /// Sets `stack.header` to what `read` returns. Only `auto` needs that, so a header that is damaged
@@ -33,9 +34,6 @@ void read_header(FileStack& stack, const Read& read) {
 /// A series without pages that has the calibration of a stack's loose frames.
 PageSeries calibrated_series(const FileStack& stack, std::string axes,
                              std::vector<std::int64_t> shape);
-
-/// One series for each position, up to the last that has a page.
-HeaderSeries split_positions(const PageSeries& whole);
 
 /// For a stack of one series whose unlabelled axes are positions, which `auto` makes series of.
 void offer_positions(FileStack& stack);

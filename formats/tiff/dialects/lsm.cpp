@@ -108,7 +108,7 @@ std::optional<FileStack> read_lsm(Context& context, ScannedFile& file) {
       clear_pixel_size(scan.pixel_sizes, 'Y');
       read_header(stack, [&] {
         require_alike_frames(context.index, file.frames);
-        return split_positions(scan);
+        return HeaderSeries{scan};
       });
       return stack;
     }

@@ -211,6 +211,7 @@ class DataSetReader {
       if (found != axes_.end()) of_positions.push_back(found - axes_.begin());
     }
     PageSeries blank = calibrated_series(*parts_[0], {}, {});
+    blank.stand_in = parts_[0]->loose[0];
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
       if (axes_[axis].letter() == kPositionAxis) continue;
       of_planes_.push_back(axis);
@@ -261,9 +262,6 @@ class DataSetReader {
   void describe(PageSeries& series) {
     const std::int64_t absent = std::ranges::count(series.pages, kAbsentPage);
     const std::string name = series.name.empty() ? path_ : "'" + series.name + "'";
-    if (absent == std::ssize(series.pages)) {
-      fail(ErrorCode::kNotFound, "no image of {} is left{}", name, cause_);
-    }
     if (absent > 0) {
       series.absence = fmt::format("{} of the {} planes of {} are absent{}", absent,
                                    series.pages.size(), name, cause_);
@@ -345,9 +343,8 @@ std::optional<FileStack> read_ndtiff(Context& /*context*/, ScannedFile& file) {
   if (reader.first_directory() < 24 || reader.number_at(8, 4) != kMarker) return std::nullopt;
   FileStack stack = plain_stack(file, "ndtiff");
   if (file.damaged) return stack;
-  // Where the size is unknown, the resolution tags say 1 micrometre or 1 centimetre.
-  std::erase_if(stack.pixel_sizes,
-                [](const PixelSize& size) { return size.size == 1e-4 || size.size == 1; });
+  // Where the size is unknown, the resolution tags say 1 micrometre.
+  std::erase_if(stack.pixel_sizes, [](const PixelSize& size) { return size.size == 1e-4; });
   read_header(stack, [&] {
     // Version 3 has a minor version before the summary.
     read_micromanager_summary(reader, reader.number_at(12, 4) >= 3 ? 20 : 16, stack);

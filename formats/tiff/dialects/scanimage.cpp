@@ -40,12 +40,9 @@ std::string separate_settings(ScannedFile& file) {
     text.resize(std::min(text.find('\0'), text.size()));
     if (!text.empty()) return text;
   }
-  const Entry* entry = file.first.find(kScanImageSettingsTag);
+  const Entry* entry = reader.find_whole(file.first, kScanImageSettingsTag);
   // Other writers put only their name there, which is not worth a read.
-  if (entry == nullptr || entry->count < 28 ||
-      entry->position + entry->count * entry->size > reader.size()) {
-    return {};
-  }
+  if (entry == nullptr || entry->count < 28) return {};
   const std::string start = reader.text(file.first, kScanImageSettingsTag, 16);
   const bool is_json = start.starts_with('{') && start.find("\"SI\"") != std::string::npos;
   return is_json || start.starts_with("SI.") ? reader.text(file.first, kScanImageSettingsTag) : "";
