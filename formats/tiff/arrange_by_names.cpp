@@ -254,12 +254,13 @@ class NameArranger {
     const std::int64_t own_planes = volume(series.shape);
     series.axes = join_letters(named.axes, series, first);
     series.shape.insert(series.shape.begin(), named.shape.begin(), named.shape.end());
-    const bool has_both = !named_series.name.empty() && !series.name.empty();
-    const bool is_split = groups_.size() > layout_.series.size();
-    series.name = named_series.name.empty()
-                      ? (layout_.cells.size() > 1 && !is_split ? "" : series.name)
-                  : has_both && is_split ? named_series.name + ", " + series.name
-                                         : named_series.name;
+    // A file's own name for its image matters only where that tells series apart.
+    if (!named_series.name.empty() || parts.size() > 1) {
+      const bool is_split = groups_.size() > layout_.series.size() && !series.name.empty();
+      const char* joint = is_split && !named_series.name.empty() ? ", " : "";
+      series.name = named_series.name + joint + (is_split ? series.name : "");
+    }
+    series.stand_in = first;
 
     planes_ += volume(series.shape);
     index_.check_room(planes_ - index_.page_count(), index_.page(first).file);
@@ -269,6 +270,7 @@ class NameArranger {
     }
     name_channels(parts, named, series);
     describe_absence(series);
+    if (named.axes.empty() && parts[0].series != nullptr) series.absence = parts[0].series->absence;
     return series;
   }
 

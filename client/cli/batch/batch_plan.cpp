@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "formats/open_input.h"
 #include "store/paths.h"
 
 namespace restride::cli {
@@ -33,7 +34,10 @@ class PathKeys {
 class StackFinder {
  public:
   StackFinder(const Invocation& invocation, const Store& files)
-      : options_(invocation.batch), files_(files), output_key_(key_(invocation.output.path)) {}
+      : options_(invocation.batch),
+        read_(invocation.request.read),
+        files_(files),
+        output_key_(key_(invocation.output.path)) {}
 
   void add_input(const std::string& input) {
     guarded(input, [&] {
@@ -80,7 +84,11 @@ class StackFinder {
   void add_folder(const std::string& folder, const Path& place) {
     const FileStatus status = files_.status(folder);
     if (std::ranges::count(ancestors_, status) > 0) return;  // A link back up the tree.
-    const std::vector<std::string> tiffs = tiffs_in(files_, folder);
+    std::vector<std::string> tiffs;
+    if (options_.per_folder && (read_.auto_axes || !read_.pattern.empty())) {
+      tiffs = folder_files(files_, folder, read_);
+    }
+    if (tiffs.empty()) tiffs = tiffs_in(files_, folder);
     if (!options_.per_folder) {
       for (const std::string& path : tiffs) add({.input = path, .stem = place / Path(path).stem()});
     } else if (!tiffs.empty()) {
@@ -96,9 +104,10 @@ class StackFinder {
     ancestors_.push_back(status);
     for (const std::string& name : names) {
       const std::string path = Path(folder) / name;
+      const auto is_inside = [prefix = path + '/'](auto& tiff) { return tiff.starts_with(prefix); };
       guarded(path, [&] {
         if (!name.starts_with('.') && files_.status(path).kind == PathKind::kFolder &&
-            key_(path) != output_key_) {
+            key_(path) != output_key_ && std::ranges::none_of(tiffs, is_inside)) {
           add_folder(path, place / name);
         }
       });
@@ -107,6 +116,7 @@ class StackFinder {
   }
 
   const BatchOptions& options_;
+  const ReadOptions& read_;
   const Store& files_;
   PathKeys key_;
   std::string output_key_;
