@@ -88,7 +88,8 @@ Counter count_numbers(std::span<const std::uint32_t> ids,
   values.reserve(spellings.size());
   Real resolution = 0;
   for (const std::string_view number : spellings) {
-    std::string_view fraction = number.substr(number.find_first_not_of("+-"));
+    std::string_view fraction = number;
+    while (!is_digit(fraction[0])) fraction.remove_prefix(1);
     Real value = digits_value(take_until(fraction, '.'));
     if (part == NumberPart::kFraction) {
       value = digits_value(fraction);

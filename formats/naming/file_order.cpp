@@ -8,6 +8,13 @@
 namespace restride::naming {
 namespace {
 
+/// Natural order is all that there is to such names.
+bool has_one_plain_number(std::string_view name) {
+  const std::size_t start = std::ranges::find_if(name, is_digit) - name.begin();
+  return (start == 0 || (name[start - 1] != '-' && name[start - 1] != '+')) &&
+         std::ranges::none_of(name.substr(start + count_digits(name, start)), is_digit);
+}
+
 class FileSorter {
  public:
   FileSorter(const ExpandedInputs& inputs, bool allow_gaps)
@@ -39,17 +46,19 @@ class FileSorter {
 
  private:
   void sort_naturally(std::span<std::uint32_t> files) const {
-    std::vector<std::pair<std::string, std::uint32_t>> keys;
-    keys.reserve(files.size());
-    for (const std::uint32_t file : files) keys.emplace_back(mask_guids(inputs_.files[file]), file);
-    const auto less = [&](const auto& left, const auto& right) {
-      return left.first == right.first
-                 ? natural_less(inputs_.files[left.second], inputs_.files[right.second])
-                 : natural_less(left.first, right.first);
+    const std::vector<std::string>& paths = inputs_.files;
+    const auto has_guid = [&](std::uint32_t file) { return find_guid(paths[file]) != kNowhere; };
+    std::vector<std::string> masked;
+    if (std::ranges::any_of(files, has_guid)) {
+      for (const std::uint32_t file : files) masked.push_back(mask_guids(paths[file]));
+    }
+    // The files still have consecutive numbers.
+    const auto less = [&, first = files[0]](std::uint32_t left, std::uint32_t right) {
+      return masked.empty() || masked[left - first] == masked[right - first]
+                 ? natural_less(paths[left], paths[right])
+                 : natural_less(masked[left - first], masked[right - first]);
     };
-    if (std::ranges::is_sorted(keys, less)) return;
-    std::ranges::sort(keys, less);
-    for (std::size_t at = 0; at < files.size(); ++at) files[at] = keys[at].second;
+    if (!std::ranges::is_sorted(files, less)) std::ranges::sort(files, less);
   }
 
   void sort_in_folder(std::span<std::uint32_t> files, const std::vector<std::uint32_t>& places) {
@@ -69,6 +78,8 @@ class FileSorter {
   std::vector<std::uint32_t> by_value(std::span<const std::string_view> names, bool is_strict,
                                       FileOf file_of) {
     std::vector<std::uint32_t> order(names.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (std::ranges::all_of(names, has_one_plain_number)) return order;
     for (const Sequence& sequence : find_sequences(names)) {
       const bool is_checked = is_strict && 2 * sequence.members.size() > names.size();
       const Reading reading = read_numbers(sequence, is_checked);

@@ -52,6 +52,9 @@ class SchemeFinder {
     }
     // They may be what was asked for.
     if (std::ranges::count(is_thumbnail_, false) == 0) is_thumbnail_.flip();
+    for (std::uint32_t file = 0; file < paths.size(); ++file) {
+      if (!is_thumbnail_[file]) images_.push_back(file);
+    }
   }
 
   std::optional<Layout> find(const LayoutRules& rules) {
@@ -73,17 +76,17 @@ class SchemeFinder {
            place_.own_folders >= inputs_.depths[file];
   }
 
-  /// A subfolder that is not the scheme's own counts neither way.
+  /// A subfolder that is not the scheme's own counts neither way. An even sample decides for a long
+  /// sequence, and whatever then does not fit is left out with a warning.
   bool fits(const Scheme& scheme) {
+    constexpr std::size_t kSample = 4096;
     std::size_t placed = 0;
     std::size_t others = 0;
-    for (std::size_t file = 0; file < stems_.size(); ++file) {
-      if (is_thumbnail_[file]) continue;
-      if (place(scheme, file)) {
-        if (scheme.is_unmistakable || 2 * ++placed > stems_.size()) return true;
-      } else if (!is_in_subfolder(file) && !scheme.is_unmistakable &&
-                 2 * ++others > stems_.size()) {
-        return false;
+    for (std::size_t at = 0; at < images_.size(); at += 1 + images_.size() / kSample) {
+      if (place(scheme, images_[at])) {
+        ++placed;
+      } else if (!is_in_subfolder(images_[at]) && !scheme.is_unmistakable) {
+        ++others;
       }
     }
     return placed > others;
@@ -148,6 +151,8 @@ class SchemeFinder {
   std::size_t shared_ = 0;
   std::vector<std::string_view> stems_;
   std::vector<bool> is_thumbnail_;
+  /// The files that are none.
+  std::vector<std::uint32_t> images_;
   bool among_wells_ = false;
   Place place_;
 };

@@ -14,12 +14,8 @@ struct Alignment {
 };
 
 Alignment align(std::span<const std::string_view> names, const std::vector<Sequence>& sequences) {
-  const auto stem_of = [&](const Sequence& sequence) {
-    return mask_guids(without_extension(names[sequence.members[0]]));
-  };
-  const std::string first_stem = stem_of(sequences[0]);
-  std::vector<std::string_view> first;
-  split_at_numbers(first_stem, first);
+  NameSplitter first_splitter;
+  const std::vector<std::string_view>& first = first_splitter.split(names[0]);
   if (std::ranges::all_of(sequences, [&](const Sequence& sequence) {
         return sequence.numbers.size() == first.size() / 2;
       })) {
@@ -28,10 +24,9 @@ Alignment align(std::span<const std::string_view> names, const std::vector<Seque
   // Words such as Cy5 hold numbers of their own.
   Alignment alignment{kNowhere, kNowhere, true};
   std::size_t fewest = kNowhere;
-  std::vector<std::string_view> pieces;
+  NameSplitter splitter;
   for (const Sequence& sequence : sequences) {
-    const std::string stem = stem_of(sequence);
-    split_at_numbers(stem, pieces);
+    const std::vector<std::string_view>& pieces = splitter.split(names[sequence.members[0]]);
     const std::size_t most = std::min(first.size(), pieces.size()) - 1;
     std::size_t leading = 0;
     while (leading < most && first[leading] == pieces[leading]) leading += 2;
@@ -85,10 +80,9 @@ NameGrid find_grid(std::span<const std::string_view> names,
   const auto [leading, trailing, has_middle] = align(names, sequences);
   NameGrid grid;
   grid.columns.resize(leading + has_middle + trailing);
-  std::vector<std::string_view> pieces;
+  NameSplitter splitter;
   for (const std::string_view name : names) {
-    const std::string stem = mask_guids(without_extension(name));
-    split_at_numbers(stem, pieces);
+    std::vector<std::string_view>& pieces = splitter.split(name);
     if (has_middle) {
       const auto last = pieces.end() - 1 - static_cast<std::ptrdiff_t>(trailing);
       pieces[leading] = {pieces[leading].begin(), last->end()};

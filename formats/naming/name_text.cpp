@@ -40,8 +40,9 @@ std::string mask_guids(std::string_view text) {
 }
 
 std::string_view without_extension(std::string_view path) {
-  const std::size_t dot = path.find_last_of("./");
-  if (dot == kNowhere || path[dot] == '/' || dot + 1 + count_digits(path, dot + 1) == path.size()) {
+  const std::size_t dot = path.rfind('.');
+  if (dot == kNowhere || path.find('/', dot) != kNowhere ||
+      dot + 1 + count_digits(path, dot + 1) == path.size()) {
     return path;
   }
   constexpr std::string_view kOme = ".ome";
@@ -110,12 +111,30 @@ std::optional<Well> to_well(std::string_view text) {
   return Well{*row, to_integer(digits).value_or(0)};
 }
 
-std::uint32_t Spellings::add(std::string_view text) {
-  if (!texts_.empty() && texts_[last_] == text) return last_;
-  if (const auto known = numbers_.find(text); known != numbers_.end()) return last_ = known->second;
-  last_ = static_cast<std::uint32_t>(texts_.size());
-  numbers_.emplace(texts_.emplace_back(owned_.emplace_back(text)), last_);
-  return last_;
+std::uint32_t& Spellings::slot_for(std::string_view text) {
+  for (std::size_t at = std::hash<std::string_view>()(text);; ++at) {
+    std::uint32_t& slot = slots_[at & (slots_.size() - 1)];
+    if (slot == 0 || texts_[slot - 1] == text) return slot;
+  }
+}
+
+std::uint32_t Spellings::look_up(std::string_view text) {
+  if (2 * texts_.size() >= slots_.size()) {
+    slots_.assign(std::max<std::size_t>(4 * slots_.size(), 4), 0);
+    for (std::uint32_t known = 0; known < texts_.size(); ++known)
+      slot_for(texts_[known]) = known + 1;
+  }
+  std::uint32_t& slot = slot_for(text);
+  if (slot == 0) {
+    if (blocks_.empty() || blocks_.back().capacity() - blocks_.back().size() < text.size()) {
+      blocks_.emplace_back().reserve(text.size() + 8 * texts_.size());
+    }
+    std::vector<char>& block = blocks_.back();
+    block.insert(block.end(), text.begin(), text.end());
+    texts_.emplace_back(block.data() + block.size() - text.size(), text.size());
+    slot = static_cast<std::uint32_t>(texts_.size());
+  }
+  return slot - 1;
 }
 
 std::string list_some(std::span<const std::string> first, std::size_t count) {

@@ -3,12 +3,10 @@
 // The pieces that file names are made of.
 
 #include <cstdint>
-#include <list>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/literal.h"
@@ -65,13 +63,20 @@ class Spellings {
   Spellings(Spellings&&) = default;
   Spellings& operator=(Spellings&&) = default;
 
-  std::uint32_t add(std::string_view text);
+  std::uint32_t add(std::string_view text) {
+    return !texts_.empty() && texts_[last_] == text ? last_ : last_ = look_up(text);
+  }
   const std::vector<std::string_view>& texts() const { return texts_; }
 
  private:
-  std::list<std::string> owned_;
+  std::uint32_t look_up(std::string_view text);
+  std::uint32_t& slot_for(std::string_view text);
+
+  /// Never grown past their capacity, so that the texts stay put.
+  std::vector<std::vector<char>> blocks_;
   std::vector<std::string_view> texts_;
-  std::unordered_map<std::string_view, std::uint32_t> numbers_;
+  /// A hash table of numbers plus one. A node for each of 200,000 names would take 20 MB.
+  std::vector<std::uint32_t> slots_;
   std::uint32_t last_ = 0;
 };
 

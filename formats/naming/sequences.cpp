@@ -36,23 +36,24 @@ struct FieldReadings {
     if (!has_points || is_signed) return;
     whole = count_numbers(field.ids, texts, NumberPart::kWhole);
     fraction = count_numbers(field.ids, texts, NumberPart::kFraction);
-    choose(is_strict);
+    choose(is_strict, texts.size());
   }
 
   bool can_be_integers() const { return !whole.ranks.empty(); }
 
  private:
-  void choose(bool is_strict) {
+  void choose(bool is_strict, std::size_t spellings) {
     const Counters pair{&whole, &fraction};
     std::vector<std::uint32_t> order = sort_by(pair, whole.ranks.size());
     const auto is_repeat = [&](std::uint32_t one, std::uint32_t other) {
       return whole.ranks[one] == whole.ranks[other] && fraction.ranks[one] == fraction.ranks[other];
     };
     order.erase(std::unique(order.begin(), order.end(), is_repeat), order.end());
-    const bool are_distinct = order.size() == value.size();
-    const bool agree =
-        are_distinct && std::ranges::is_sorted(order, {}, [&](auto at) { return value.ranks[at]; });
-    const bool even_integers = !find_break(pair, order);
+    // As decimals 1.1 is 1.10, and as integers 1.08 is 1.8.
+    const bool are_distinct = value.size() == spellings;
+    const bool agree = order.size() == value.size() &&
+                       std::ranges::is_sorted(order, {}, [&](auto at) { return value.ranks[at]; });
+    const bool even_integers = order.size() >= value.size() && !find_break(pair, order);
     const bool even_decimals = are_distinct && value.is_even();
     if (even_integers && (!even_decimals || agree || fraction.step == 1)) {
       choice = Choice::kIntegers;
@@ -139,22 +140,29 @@ void split_at_numbers(std::string_view stem, std::vector<std::string_view>& piec
   pieces.push_back(stem.substr(text));
 }
 
+std::vector<std::string_view>& NameSplitter::split(std::string_view name) {
+  std::string_view stem = without_extension(name);
+  if (find_guid(stem) != kNowhere) stem = masked_ = mask_guids(stem);
+  split_at_numbers(stem, pieces_);
+  return pieces_;
+}
+
 std::vector<Sequence> find_sequences(std::span<const std::string_view> names) {
   std::vector<Sequence> sequences;
   Spellings outlines;
   std::string outline;
-  std::vector<std::string_view> pieces;
+  NameSplitter splitter;
   for (std::uint32_t name = 0; name < names.size(); ++name) {
-    const std::string masked = mask_guids(without_extension(names[name]));
-    split_at_numbers(masked, pieces);
-    outline.clear();
+    const std::vector<std::string_view>& pieces = splitter.split(names[name]);
+    outline.resize(names[name].size() + 1);
+    char* end = outline.data();
     for (std::size_t piece = 0; piece < pieces.size(); piece += 2) {
       for (const char letter : pieces[piece]) {
-        if (letter != kGuidMark) outline += to_lower(letter);
+        if (letter != kGuidMark) *end++ = to_lower(letter);
       }
-      outline += '\0';
+      *end++ = '\0';
     }
-    const std::uint32_t number = outlines.add(outline);
+    const std::uint32_t number = outlines.add({outline.data(), end});
     if (number == sequences.size()) sequences.emplace_back().numbers.resize(pieces.size() / 2);
     Sequence& sequence = sequences[number];
     sequence.members.push_back(name);

@@ -17,6 +17,16 @@ namespace restride::naming {
 /// Those keep the minuses before them, and their decimals.
 void split_at_numbers(std::string_view stem, std::vector<std::string_view>& pieces);
 
+/// Does that without a name's extension, and with its GUIDs masked. The next call ends the result.
+class NameSplitter {
+ public:
+  std::vector<std::string_view>& split(std::string_view name);
+
+ private:
+  std::string masked_;
+  std::vector<std::string_view> pieces_;
+};
+
 /// What some files have in one place of their names.
 struct Field {
   /// For each file, into `spellings`.

@@ -11,6 +11,13 @@
 namespace restride::naming {
 namespace {
 
+std::string placeholder_after(std::string_view text) {
+  const char meaning = meaning_of_number_after(text);
+  if (meaning == kPosition) return "field";
+  if (meaning != 0) return {meaning};
+  return text.ends_with("_w") ? "C" : "";
+}
+
 /// Writes a grid's columns as a pattern.
 class PatternWriter {
  public:
@@ -30,10 +37,6 @@ class PatternWriter {
   }
 
   const std::string& text() const { return text_; }
-  /// Nothing varies but one unlabelled number.
-  bool is_trivial() const {
-    return varying_ == 1 && taken_.contains("I") && !taken_.contains("well");
-  }
 
   void write_literal(std::string_view text) {
     for (const char letter : text) {
@@ -83,7 +86,6 @@ class PatternWriter {
     if (spared > 0) taken_.insert("well");
     if (words.size() == 1 || spared > 0)
       return write_literal(first.substr(0, first.size() - spared));
-    ++varying_;
     std::size_t head = first.size();
     std::size_t shortest = first.size();
     std::size_t tail = first.size();
@@ -106,7 +108,6 @@ class PatternWriter {
   void write_number(std::size_t at) {
     const std::vector<std::string_view>& numbers = texts(at);
     if (numbers.size() == 1) return write_literal(numbers[0]);
-    ++varying_;
     if (!columns_[at].is_needed) return write_wildcard();
     const bool is_signed = has_signs(numbers);
     if (!is_signed) text_ += numbers[0].substr(0, numbers[0].find_first_not_of("-+"));
@@ -117,17 +118,9 @@ class PatternWriter {
     write_placeholder(is_real && name == "field" ? "" : name, is_real ? ":number" : "");
   }
 
-  static std::string placeholder_after(std::string_view text) {
-    const char meaning = meaning_of_number_after(text);
-    if (meaning == kPosition) return "field";
-    if (meaning != 0) return {meaning};
-    return text.ends_with("_w") ? "C" : "";
-  }
-
   const std::vector<GridColumn>& columns_;
   std::string text_;
   std::set<std::string> taken_;
-  int varying_ = 0;
 };
 
 bool gives_each_a_plane(const std::string& text, const ExpandedInputs& inputs, std::size_t files,
@@ -147,6 +140,18 @@ bool gives_each_a_plane(const std::string& text, const ExpandedInputs& inputs, s
   }
 }
 
+/// Whether nothing varies but one unlabelled number.
+bool only_counts(const Sequence& sequence, std::string_view first_name) {
+  NameSplitter splitter;
+  const std::vector<std::string_view>& pieces = splitter.split(first_name);
+  int varying = 0;
+  for (std::size_t at = 0; at < sequence.numbers.size(); ++at) {
+    if (sequence.numbers[at].spellings.texts().size() == 1) continue;
+    if (++varying > 1 || !placeholder_after(pieces[2 * at]).empty()) return false;
+  }
+  return true;
+}
+
 /// For `names`, which are some of the inputs' paths below their shared folder.
 std::string pattern_for(std::span<const std::string_view> names,
                         const std::vector<Sequence>& sequences, const ExpandedInputs& inputs,
@@ -156,7 +161,6 @@ std::string pattern_for(std::span<const std::string_view> names,
       grid.columns, [](const GridColumn& column) { return column.is_number && column.is_needed; });
   if (!has_number || names_kinds_of_image(grid)) return {};
   PatternWriter writer(grid, own_axes);
-  if (writer.is_trivial() && names.size() == inputs.files.size()) return {};
   writer.write_literal(names[0].substr(without_extension(names[0]).size()));
   return gives_each_a_plane(writer.text(), inputs, names.size(), rules) ? writer.text() : "";
 }
@@ -169,7 +173,8 @@ std::string suggest_pattern(const ExpandedInputs& inputs, std::string_view own_a
   std::vector<std::string_view> names(inputs.files.begin(), inputs.files.end());
   const std::size_t shared = shared_folder_length(names);
   for (std::string_view& name : names) name.remove_prefix(shared);
-  std::vector<Sequence> sequences = find_sequences(names);
+  const std::vector<Sequence> sequences = find_sequences(names);
+  if (sequences.size() == 1 && only_counts(sequences[0], names[0])) return {};
   std::string pattern = pattern_for(names, sequences, inputs, own_axes, rules);
   if (!pattern.empty() || sequences.size() == 1) return pattern;
 

@@ -43,6 +43,7 @@ struct PartKind {
   std::size_t ordinal = 0;
   FrameType frame;
   char planar_axis = 'S';
+  char row_axis = 'Y';
 
   auto operator<=>(const PartKind&) const = default;
 };
@@ -81,7 +82,8 @@ class NameArranger {
     std::ranges::stable_sort(groups_, {}, [](const auto& parts) { return parts[0].cell.series; });
     Combined combined;
     for (std::vector<Part>& parts : groups_) {
-      std::ranges::stable_sort(parts, {}, [](const Part& part) { return part.cell.index; });
+      const auto by_cell = [](const Part& one, const Part& other) { return one.cell < other.cell; };
+      if (!std::ranges::is_sorted(parts, by_cell)) std::ranges::stable_sort(parts, by_cell);
       combined.series.push_back(make_series(parts));
     }
     return combined;
@@ -132,7 +134,8 @@ class NameArranger {
 
   void add_part(const Part& part, std::size_t ordinal) {
     const PartKind kind{part.cell.series, ordinal, index_.format(part.first_page()).frame,
-                        part.series != nullptr ? part.series->planar_axis : 'S'};
+                        part.series != nullptr ? part.series->planar_axis : 'S',
+                        part.series != nullptr ? part.series->row_axis : 'Y'};
     const auto [known, added] = group_numbers_.try_emplace(kind, groups_.size());
     if (added) groups_.emplace_back();
     groups_[known->second].push_back(part);
@@ -159,6 +162,7 @@ class NameArranger {
     if (largest.series != nullptr) {
       own.name = largest.series->name;
       own.planar_axis = largest.series->planar_axis;
+      own.row_axis = largest.series->row_axis;
     }
     const Part& first = parts[0].pages().size() == largest.pages().size() ? parts[0] : largest;
     own.pixel_sizes =
@@ -173,7 +177,8 @@ class NameArranger {
     const bool has_planes = index_.format(first).planes() > 1;
     for (char& axis : named) {
       if (kUnlabelledAxes.find(axis) != std::string_view::npos ||
-          (own.axes.find(axis) == std::string::npos && !(has_planes && own.planar_axis == axis))) {
+          (own.axes.find(axis) == std::string::npos && own.row_axis != axis &&
+           !(has_planes && own.planar_axis == axis))) {
         continue;
       }
       if (has_pattern_) {

@@ -165,7 +165,9 @@ def test_scanimage_with_any_file_removed_is_right_or_refused(convert, folder, no
 
 def test_suite2p_recipe(convert_on_each_route, folder, noise):
     text = (REPOSITORY / "docs/instruments.md").read_text()
-    (arguments,) = re.findall(r"^ *restride convert scan/ (.*) -o \S+/data.bin$", text, re.MULTILINE)
+    (arguments,) = re.findall(
+        r"^ *restride convert scan/ (.*) -o \S+/data.bin$", text, re.MULTILINE
+    )
     a = noise(4, 3, 2, 6, 7, dtype=np.int16)
     path = folder(scanimage_files(a[:, :, None], flyback=1, frames_per_file=7))
     for z in range(3):

@@ -54,7 +54,7 @@ SCHEMES = {
         f"slide--S00/chamber--U{s:02}--V00/field--X00--Y00/image--L{t:04}--S00--U{s:02}--V00"
         f"--J08--E00--O00--X00--Y00--T{t:04}--Z{z:02}--C{c:02}.ome.tif"
     ),
-    "plain": lambda s, t, z, c: f"embryo_xy{s}c{c}t{t + 9}_Z{z / 4 - 0.5}.tif",
+    "plain": lambda s, t, z, c: f"embryo_xy{s}c{c}t{t + 9}_Z{z / 4 - 0.25}.tif",
     "plain with a clock": lambda s, t, z, c: (
         f"Pos{s}/cell_ch{c}_z{z}_t{5 * t}_{1000 * t + 70 * z + 3 * c * c + s}ms.tif"
     ),

@@ -99,7 +99,10 @@ def test_what_is_no_gap(reads, save_frames, tmp_path, stems):
         [f"scan_{round(k * 111.246 % 180, 3)}_{k:03}" for k in range(24)],
         [f"scan_{round(k * 111.246 % 180)}_{k:03}" for k in range(24)],
         [f"scan_{k * 111.246 % 180:07.3f}_{k:03}" for k in range(24)],
-        [f"w{k}{lead}1562CF-BD52-4C90-A944-83185F26B372" for k, lead in enumerate(["40", "A9", "7F"])],
+        [
+            f"w{k}{lead}1562CF-BD52-4C90-A944-83185F26B372"
+            for k, lead in enumerate(["40", "A9", "7F"])
+        ],
     ],
     ids=lambda stems: stems[1],
 )
@@ -148,7 +151,10 @@ PLATE = [f"A{c}Z{z}C{c}" for c in (1, 2) for z in range(1, 7)]
         (DYED[:5] + DYED[6:], "after e_DAPI_z1.tif and before e_GFP_z0.tif"),
         (PLATE, None),
         (PLATE[:2] + PLATE[3:10] + PLATE[11:], "grid with holes"),
-        ([f"{kind}_{k}" for kind in ("dark", "tomo") for k in range(3)], "dark_0.tif to dark_2.tif"),
+        (
+            [f"{kind}_{k}" for kind in ("dark", "tomo") for k in range(3)],
+            "dark_0.tif to dark_2.tif",
+        ),
         (["a_0", "a_1", "b_0", "b_1", "c_0", "c_1", "c_2", "c_3"], "several sequences"),
         (["B02_z0", "B02_z1", "C02_z0", "C02_z1", "DC_sCMOS #1_CAM1"], "DC_sCMOS #1_CAM1.tif"),
         ([f"p_{k * 0.12:.2f}" for k in range(60) if k != 9], "between p_0.96.tif and p_1.20.tif"),

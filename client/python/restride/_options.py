@@ -211,7 +211,10 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "raw_pitch": ("read.raw.pitch", parse_size),
     "raw_offset": ("read.raw.offset", parse_size),
     "pattern": ("read.pattern", lambda pattern: to_wire_text(os.fsdecode(pattern))),
-    "missing": ("read.missing", _one_of({name: ENUMS["Missing"][name] for name in ("fill", "drop")})),
+    "missing": (
+        "read.missing",
+        _one_of({name: ENUMS["Missing"][name] for name in ("fill", "drop")}),
+    ),
     "axes": ("conversion.axes", _regrouping),
     "rename": ("conversion.rename", _renames),
     "pixel_size": ("conversion.pixel_sizes", _pixel_sizes),

@@ -2,6 +2,7 @@
 // or Pos0/stack_ch1.tif. Other numbers are unlabelled axes, and other words tell series apart.
 
 #include <algorithm>
+#include <array>
 
 #include "formats/naming/schemes/scheme.h"
 #include "formats/naming/sequences.h"
@@ -11,15 +12,27 @@ namespace {
 
 /// An axis, kPosition or 0.
 char meaning_of(std::string_view word) {
-  const auto is_any = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&](auto known) { return equal_ignoring_case(word, known); });
-  };
-  if (is_any({"t", "time", "timepoint"})) return 'T';
-  if (is_any({"z", "zstep"})) return 'Z';
-  if (is_any({"c", "ch", "channel"})) return 'C';
-  return is_any({"s", "xy", "pos", "position", "site", "field", "fov", "tile", "series"})
-             ? kPosition
-             : '\0';
+  constexpr std::array<std::pair<std::string_view, char>, 17> kWords{{{"t", 'T'},
+                                                                      {"z", 'Z'},
+                                                                      {"c", 'C'},
+                                                                      {"ch", 'C'},
+                                                                      {"time", 'T'},
+                                                                      {"timepoint", 'T'},
+                                                                      {"zstep", 'Z'},
+                                                                      {"channel", 'C'},
+                                                                      {"s", kPosition},
+                                                                      {"xy", kPosition},
+                                                                      {"pos", kPosition},
+                                                                      {"position", kPosition},
+                                                                      {"site", kPosition},
+                                                                      {"field", kPosition},
+                                                                      {"fov", kPosition},
+                                                                      {"tile", kPosition},
+                                                                      {"series", kPosition}}};
+  for (const auto& [known, meaning] : kWords) {
+    if (known.size() == word.size() && equal_ignoring_case(word, known)) return meaning;
+  }
+  return 0;
 }
 
 /// The letters that `text` ends in.
@@ -66,6 +79,7 @@ bool is_field_folder(std::string_view name) {
 
 void add_plain_fields(std::string_view text, bool among_wells, Place& place) {
   std::vector<std::string_view> pieces;
+  pieces.reserve(text.size() + 1);
   split_at_numbers(text, pieces);
   for (std::size_t at = 1; at < pieces.size(); at += 2) {
     const std::string_view before = pieces[at - 1];
