@@ -40,7 +40,8 @@ Alignment align(std::span<const std::string_view> names, const std::vector<Seque
   return alignment;
 }
 
-/// Leaves out, largest first, what only goes along: a time stamp, or the number of a named channel.
+/// Leaves out what only goes along, such as a time stamp or the number of a named channel. What
+/// counts in ones is tried last.
 void mark_needed(NameGrid& grid, std::size_t files) {
   std::vector<GridColumn*> varying;
   for (GridColumn& column : grid.columns) {
@@ -49,7 +50,8 @@ void mark_needed(NameGrid& grid, std::size_t files) {
   }
   if (varying.size() < 2 || count_cells(grid.needed()) <= static_cast<double>(files)) return;
   std::ranges::stable_sort(varying, std::greater(), [](const GridColumn* column) {
-    return std::pair(column->counter.size(), !column->counter.is_even());
+    const Counter& counter = column->counter;
+    return std::pair(counter.step != 1 || !counter.is_even(), counter.size());
   });
   for (GridColumn* column : varying) {
     column->is_needed = false;

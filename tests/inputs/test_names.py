@@ -31,7 +31,7 @@ def row_and_column(s):
 SCHEMES = {
     "micromanager 1.4": lambda s, t, z, c: f"Pos{s}/img_{t:09}_{DYES[c]}_{z:03}.tif",
     "micromanager 2": lambda s, t, z, c: (
-        f"{'top low end'.split()[s]}/img_channel{c:03}_position{s:03}_time{t:09}_z{z:03}.tif"
+        f"{['top', 'low', 'end'][s]}/img_channel{c:03}_position{s:03}_time{t:09}_z{z:03}.tif"
     ),
     "metamorph": lambda s, t, z, c: f"run 2_w{c + 1}{WAVES[c]}_s{s + 9}_t{t + 8}_z{z}.TIF",
     "imagexpress": lambda s, t, z, c: (
@@ -271,6 +271,7 @@ def test_a_vast_grid_is_refused(convert, save_grid, tmp_path):
         (lambda a, b: f"e_{DYES[a]}_z{b}.tif", "e_{C:name}_z{Z}.tif"),
         (lambda a, b: f"x_t{a}_w{b}{guid(a, b)}.tif", "x_t{T}_w{C}{guid}.tif"),
         (lambda a, b: f"t{a}_z{b}_{7 * a + b * b}ms.tif", "t{T}_z{Z}_*ms.tif"),
+        (lambda a, b: f"ch{a}_n{b}_{488 + 72 * a}nm_{50 * b}ms.tif", "ch{C}_n{I}_*nm_*ms.tif"),
     ],
 )
 def test_info_suggests_a_pattern(info, reads, save_grid, tmp_path, name, pattern):

@@ -63,7 +63,7 @@ def _is_part_folder(path: str) -> bool:
 
 
 def _walk(folder: str, levels: int, enters_all: bool) -> Iterator[str]:
-    """As `expand_inputs` in store/paths.h: all that the daemon could want, for it to choose from."""
+    """As `expand_inputs` in store/paths.h: all that the daemon could want to choose from."""
     tiffs, folders = _list(folder)
     yield from tiffs
     for path in folders if levels > 0 else []:
