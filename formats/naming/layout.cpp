@@ -65,7 +65,10 @@ std::string_view telling_part(std::string_view name, std::size_t shared) {
 
 void LayoutBuilder::add(std::uint32_t file, const Place& place) {
   key_.assign(place.acquisition) += '\0';
-  for (const AxisValue& value : place.values) key_ += value.axis;
+  for (const AxisValue& value : place.values) {
+    key_ += value.axis;
+    key_ += static_cast<char>(value.kind);
+  }
   const std::uint32_t number = keys_.add(key_);
   if (number == acquisitions_.size()) {
     Acquisition& added = acquisitions_.emplace_back();

@@ -251,6 +251,8 @@ def set_options(request: Message, options: Mapping[str, Any]) -> None:
     """Fills the request's `read` and `conversion`. The dark and the flat are inputs."""
     check_keywords(options, Options)
     request.conversion.SetInParent()
+    if options.get("raw_shape") is not None:
+        request.read.raw.dtype = _dtype(np.uint16)
     for name, given in options.items():
         if given is None or name in ("dark", "flat"):
             continue
