@@ -2,8 +2,11 @@ find_package(TIFF 4.5 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 
+add_subdirectory(naming)
+
 restride_library(input
   array_source.cpp
+  choose_files.cpp
   npy/reader.cpp
   numbering.cpp
   open_input.cpp
@@ -11,20 +14,32 @@ restride_library(input
   raw/reader.cpp
   tiff/arrange_by_headers.cpp
   tiff/arrange_by_names.cpp
+  tiff/calibration.cpp
   tiff/chunk_list.cpp
   tiff/chunk_table.cpp
   tiff/combine.cpp
   tiff/dialects/dialect.cpp
+  tiff/dialects/fei.cpp
+  tiff/dialects/fluoview.cpp
+  tiff/dialects/header.cpp
   tiff/dialects/imagej.cpp
+  tiff/dialects/imagej_channels.cpp
   tiff/dialects/lsm.cpp
+  tiff/dialects/metaseries.cpp
   tiff/dialects/micromanager.cpp
+  tiff/dialects/ndtiff.cpp
+  tiff/dialects/ndtiff_index.cpp
   tiff/dialects/ome.cpp
+  tiff/dialects/ome_repair.cpp
   tiff/dialects/ome_set.cpp
   tiff/dialects/ome_xml.cpp
+  tiff/dialects/pilatus.cpp
   tiff/dialects/restride.cpp
   tiff/dialects/scanimage.cpp
+  tiff/dialects/scanimage_settings.cpp
   tiff/dialects/shaped.cpp
   tiff/dialects/stk.cpp
+  tiff/dialects/zeiss_sem.cpp
   tiff/directory.cpp
   tiff/libtiff_decoder.cpp
   tiff/old_jpeg.cpp
@@ -34,10 +49,11 @@ restride_library(input
   tiff/planes.cpp
   tiff/scan.cpp
   tiff/sequence.cpp
-  tiff/tiff_source.cpp)
+  tiff/tiff_source.cpp
+  tiff/wrapped_offsets.cpp)
 target_link_libraries(restride_input
   PUBLIC restride_array restride_files
-  PRIVATE TIFF::TIFF pugixml::pugixml nlohmann_json::nlohmann_json restride_codec)
+  PRIVATE TIFF::TIFF pugixml::pugixml nlohmann_json::nlohmann_json restride_codec restride_naming)
 
 find_package(ZLIB REQUIRED)
 # The shared library would load curl and TLS at every start.
