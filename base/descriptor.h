@@ -19,6 +19,9 @@ class Descriptor {
 
   /// open(2) with O_CLOEXEC.
   static Descriptor open(const std::string& path, int flags);
+  /// Opens `leaf` in the folder `at` for reading, with `flags` besides. It waits for the holder of
+  /// a lease, such as Samba, but never for the writer of a FIFO.
+  static Descriptor open_input(int at, const std::string& leaf, int flags, const std::string& name);
   /// A file in `folder` that has no name, so that even a crash leaves nothing behind.
   static Descriptor scratch(const std::string& folder);
 

@@ -5,6 +5,7 @@
 #include "base/heap_bytes.h"
 #include "base/literal.h"
 #include "formats/opening.h"
+#include "store/growing_files.h"
 
 namespace restride {
 namespace {
@@ -51,7 +52,7 @@ std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& 
                                             const ReadOptions& options, const InputLimits& limits,
                                             bool is_reference) {
   Opening opening{expand_inputs(*files, inputs, options.keep_order), options, limits,
-                  std::make_shared<FileTable>(files)};
+                  std::make_shared<FileTable>(options.salvage ? ignoring_growth(files) : files)};
   opening.files->add(opening.inputs.files[0]);
   auto dataset = std::make_shared<Dataset>(open_by_format(opening, is_reference));
   if (dataset->info.files.empty()) dataset->info.files = std::move(opening.inputs.files);

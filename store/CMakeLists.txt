@@ -1,8 +1,10 @@
 restride_library(store
   cost.cpp
+  growing_files.cpp
   paths.cpp
   read_batch.cpp
-  store.cpp)
+  store.cpp
+  version.cpp)
 target_link_libraries(restride_store PUBLIC restride_base)
 if(NOT RESTRIDE_PROGRAMS)
   return()
@@ -12,5 +14,6 @@ endif()
 pkg_check_modules(STORE_LIBRARIES REQUIRED IMPORTED_TARGET libdeflate libxxhash)
 restride_library(files
   file_table.cpp
+  part_claim.cpp
   staged_output.cpp)
 target_link_libraries(restride_files PUBLIC restride_store PRIVATE PkgConfig::STORE_LIBRARIES)

@@ -85,7 +85,7 @@ void FileTable::check_unchanged(std::int64_t file, const File& opened) const {
     fail(ErrorCode::kInputChanged, "{} was truncated from {} to {} bytes while it was being read",
          entry.path, entry.status.size, now.size);
   }
-  if (now != entry.status) {
+  if (!is_unchanged(entry.status, now)) {
     fail(ErrorCode::kInputChanged, "{} changed while it was being read", entry.path);
   }
 }
@@ -97,13 +97,16 @@ void FileTable::read(std::int64_t file, std::int64_t offset, std::span<std::byte
 }
 
 std::string FileTable::version() const {
-  std::uint64_t hash = 0;
+  std::uint64_t by_inode = 0;
+  std::uint64_t by_change = 0;
   for (const Entry& entry : entries_) {
-    const std::array<std::int64_t, 3> facts{entry.status.size, entry.status.modified_ns,
-                                            static_cast<std::int64_t>(entry.status.inode)};
-    hash = XXH3_64bits_withSeed(facts.data(), sizeof facts, hash);
+    std::array<std::int64_t, 3> facts{entry.status.size, entry.status.modified_ns,
+                                      static_cast<std::int64_t>(entry.status.inode)};
+    by_inode = XXH3_64bits_withSeed(facts.data(), sizeof facts, by_inode);
+    if (entry.status.changed_ns != 0) facts[2] = entry.status.changed_ns;
+    by_change = XXH3_64bits_withSeed(facts.data(), sizeof facts, by_change);
   }
-  return fmt::format("{:016x}", hash);
+  return fmt::format("{:016x}.{:016x}", by_inode, by_change);
 }
 
 std::int64_t FileTable::held_bytes() const {

@@ -47,7 +47,7 @@ class FileTable final : public FileSet {
   /// A batch of one range.
   void read(std::int64_t file, std::int64_t offset, std::span<std::byte> bytes) const;
 
-  /// Changes when any of the files does.
+  /// Changes when any of the files does. See store/version.h.
   std::string version() const;
 
   std::int64_t held_bytes() const;

@@ -1,8 +1,6 @@
 #include "store/staged_output.h"
 
 #include <fcntl.h>
-#include <libdeflate.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,9 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Beside the locked file: a folder being built, and the one it replaces.
-constexpr const char* kNewFolderSuffix = ".new";
-constexpr const char* kOldFolderSuffix = ".old";
+/// In a folder being built. Writers make subfolders as needed, so a folder that was removed comes
+/// back with holes, but without this.
+constexpr const char* kWitnessName = "/.restride-witness";
 
 /// Like `cp`, an output that is a symbolic link is written where it points.
 std::string destination_of(std::string path) {
@@ -33,34 +31,6 @@ std::string destination_of(std::string path) {
 std::string folder_of(const std::string& path) {
   const fs::path folder = fs::path(path).parent_path();
   return folder.empty() ? "." : folder.string();
-}
-
-std::string part_path(const std::string& destination) {
-  constexpr std::size_t kLongestKeptName = 200;
-  std::string name = fs::path(destination).filename().string();
-  if (name.size() > kLongestKeptName) {
-    name = fmt::format("{:08x}", libdeflate_crc32(0, name.data(), name.size()));
-  }
-  return fmt::format("{}/.{}.restride-part", folder_of(destination), name);
-}
-
-/// Whether this process now owns the file called `part`. A file system without locks grants it.
-bool lock_part(const Descriptor& file, const std::string& part) {
-  if (::flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
-  struct stat held {};
-  struct stat named {};
-  return ::fstat(file.number(), &held) == 0 && ::lstat(part.c_str(), &named) == 0 &&
-         held.st_ino == named.st_ino;
-}
-
-/// The caller holds the lock.
-void remove_parts(const std::string& part, const std::string& destination) {
-  std::error_code ignored;
-  const std::string old_folder = part + kOldFolderSuffix;
-  if (!fs::exists(destination, ignored)) fs::rename(old_folder, destination, ignored);
-  fs::remove_all(old_folder, ignored);
-  fs::remove_all(part + kNewFolderSuffix, ignored);
-  ::unlink(part.c_str());
 }
 
 [[noreturn]] void fail_exists(const std::string& path) {
@@ -97,44 +67,22 @@ Descriptor StagedOutput::scratch() const {
 }
 
 void StagedOutput::clear_leftovers(const std::string& path) {
-  const std::string destination = destination_of(path);
-  const std::string part = part_path(destination);
-  const Descriptor file(::open(part.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), part);
-  if (file.number() >= 0 && lock_part(file, part)) remove_parts(part, destination);
+  PartClaim::clear_leftovers(destination_of(path));
 }
 
 StagedOutput::StagedOutput(const WriteOptions& options, Kind kind)
     : options_(options),
       kind_(kind),
       destination_(destination_of(options.path)),
-      part_(part_path(destination_)),
-      part_folder_(part_ + kNewFolderSuffix) {
-  const auto create = [&] {
-    return ::open(part_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  };
-  int number = create();
-  if (number < 0 && errno == EEXIST) {
-    clear_leftovers(destination_);
-    number = create();
-  }
-  if (number < 0 && errno != EEXIST) fail_errno("create", options.path);
+      claim_(destination_, options.path),
+      path_(claim_.new_path()) {
+  const bool is_folder = kind_ == Kind::kFolder;
+  if (is_folder && ::mkdir(path_.c_str(), 0777) != 0) fail_errno("create", options.path);
+  const std::string file = is_folder ? path_ + kWitnessName : path_;
+  const int number = ::open(file.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (number < 0) fail_errno("create", options.path);
   file_ = Descriptor(number, options.path);
-  if (number < 0 || !lock_part(file_, part_)) {
-    fail(ErrorCode::kAlreadyExists, "another process is writing {}, as {}", options.path, part_);
-  }
-  try {
-    check_destination();
-    if (kind_ == Kind::kFolder && ::mkdir(part_folder_.c_str(), 0777) != 0) {
-      fail_errno("create", part_folder_);
-    }
-  } catch (const std::exception&) {
-    remove_parts(part_, destination_);
-    throw;
-  }
-}
-
-StagedOutput::~StagedOutput() {
-  if (!committed_ || kind_ == Kind::kFolder) remove_parts(part_, destination_);
+  check_destination();
 }
 
 void StagedOutput::check_destination() const {
@@ -166,42 +114,45 @@ void StagedOutput::reserve(std::int64_t bytes) const {
   if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) fail_errno("write", options_.path);
 }
 
-void StagedOutput::flush() const {
-  if (kind_ == Kind::kFile) {
-    // NFS reports a full disk or quota only at a close, and the lock needs the file to stay open.
-    const int result = options_.sync ? ::fsync(file_.number()) : ::close(::dup(file_.number()));
-    if (result != 0) fail_errno("write", options_.path);
-  } else if (options_.sync) {
-    for (const auto& entry : fs::recursive_directory_iterator(part_folder_))
-      sync_path(entry.path());
-    sync_path(part_folder_);
-  }
+void StagedOutput::fail_to_publish(std::string_view action) const {
+  if (errno != ENOENT && errno != ESTALE) fail_errno(action, options_.path);
+  fail(ErrorCode::kIo, "cannot {} {}: {} was removed while it was being written", action,
+       options_.path, path_);
+}
+
+void StagedOutput::flush() {
+  // NFS reports a full disk or quota only at a close.
+  const int result = options_.sync ? ::fsync(file_.number()) : ::close(::dup(file_.number()));
+  if (result != 0) fail_to_publish("write");
+  file_ = {};
+  if (kind_ == Kind::kFile) return;
+  if (::unlink((path_ + kWitnessName).c_str()) != 0) fail_to_publish("write");
+  if (!options_.sync) return;
+  for (const auto& entry : fs::recursive_directory_iterator(path_)) sync_path(entry.path());
+  sync_path(path_);
 }
 
 void StagedOutput::replace_folder() const {
-  if (rename_with(part_folder_, destination_, RENAME_EXCHANGE)) return;
+  if (rename_with(path_, destination_, RENAME_EXCHANGE)) return;
   // NFS cannot exchange. If the process dies between these two, the next run puts the old one back.
-  if (!rename_with(destination_, part_ + kOldFolderSuffix, 0) && errno != ENOENT) {
+  if (!rename_with(destination_, claim_.displaced_path(), 0) && errno != ENOENT) {
     fail_errno("replace", options_.path);
   }
-  if (!rename_with(part_folder_, destination_, 0)) fail_errno("replace", options_.path);
+  if (!rename_with(path_, destination_, 0)) fail_to_publish("replace");
 }
 
 void StagedOutput::move_into_place() const {
   if (options_.overwrite && kind_ == Kind::kFolder) return replace_folder();
-  if (rename_with(path(), destination_, options_.overwrite ? 0 : RENAME_NOREPLACE)) return;
+  if (rename_with(path_, destination_, options_.overwrite ? 0 : RENAME_NOREPLACE)) return;
   if (errno == EINVAL && !options_.overwrite) {
     // NFS lacks that flag. There a hard link refuses to replace a file, and a rename refuses to
     // replace a folder that holds anything.
-    if (kind_ == Kind::kFile && ::link(part_.c_str(), destination_.c_str()) == 0) {
-      ::unlink(part_.c_str());
-      return;
-    }
+    if (kind_ == Kind::kFile && ::link(path_.c_str(), destination_.c_str()) == 0) return;
     check_destination();
-    if (rename_with(path(), destination_, 0)) return;
+    if (rename_with(path_, destination_, 0)) return;
   }
   if (errno == EEXIST || errno == ENOTEMPTY) fail_exists(options_.path);
-  fail_errno("create", options_.path);
+  fail_to_publish("create");
 }
 
 void StagedOutput::commit() {
@@ -209,7 +160,6 @@ void StagedOutput::commit() {
   if (kind_ == Kind::kFolder) check_destination();
   if (options_.before_commit) options_.before_commit(path());
   move_into_place();
-  committed_ = true;
   if (options_.sync) sync_path(folder_of(destination_));
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/descriptor.h"
+#include "store/part_claim.h"
 
 namespace restride {
 
@@ -28,25 +29,18 @@ bool is_stream(const std::string& path);
 /// Throws kAlreadyExists if the output may not be replaced, so that a job can fail before it works.
 void refuse_existing(const WriteOptions& options);
 
-/// A file or folder that appears under its final name whole or not at all.
-///
-/// It is built beside its destination as `.NAME.restride-part`, a file that stays locked (flock)
-/// while its writer lives. The next writer of the same output can thus tell leftovers from work in
-/// progress, and never looks at those of other outputs.
+/// A file or folder that appears under its final name whole or not at all. It is built in a
+/// PartClaim, and without `commit` it is removed.
 class StagedOutput {
  public:
   enum class Kind { kFile, kFolder };
 
   /// Throws kAlreadyExists for an output that may not be replaced, or that is being written.
   explicit StagedOutput(const WriteOptions& options, Kind kind = Kind::kFile);
-  StagedOutput(const StagedOutput&) = delete;
-  StagedOutput& operator=(const StagedOutput&) = delete;
-  /// Without `commit`, removes everything.
-  ~StagedOutput();
 
-  /// The empty file or folder to fill. A library may reopen the file, but must not lock it.
-  const std::string& path() const { return kind_ == Kind::kFile ? part_ : part_folder_; }
-  /// For kFile: open for reading and writing. Its errors carry the final name.
+  /// The empty file or folder to fill. A library may reopen the file.
+  const std::string& path() const { return path_; }
+  /// For kFile: open for reading and writing until `commit`. Its errors carry the final name.
   const Descriptor& file() const { return file_; }
 
   /// Allocates the file's first `bytes`, so that a full disk shows at once and writes are quicker.
@@ -62,17 +56,17 @@ class StagedOutput {
 
  private:
   void check_destination() const;
-  void flush() const;
+  void flush();
+  [[noreturn]] void fail_to_publish(std::string_view action) const;
   void move_into_place() const;
   void replace_folder() const;
 
   WriteOptions options_;
   Kind kind_;
   std::string destination_;
-  std::string part_;
-  std::string part_folder_;
+  PartClaim claim_;
+  std::string path_;
   Descriptor file_;
-  bool committed_ = false;
 };
 
 }  // namespace restride

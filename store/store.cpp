@@ -38,8 +38,7 @@ class LocalStore final : public Store {
   }
 
   std::shared_ptr<const File> open(const std::string& path) const override {
-    // Without O_NONBLOCK, opening a FIFO waits for a writer.
-    return file_from(Descriptor::open(path, O_RDONLY | O_NONBLOCK));
+    return file_from(Descriptor::open_input(AT_FDCWD, path, 0, path));
   }
 
   std::vector<std::string> list(const std::string& folder) const override {
@@ -77,10 +76,22 @@ FileStatus to_status(const struct stat& facts) {
   FileStatus::Kind kind = FileStatus::Kind::kOther;
   if (S_ISREG(facts.st_mode)) kind = FileStatus::Kind::kFile;
   if (S_ISDIR(facts.st_mode)) kind = FileStatus::Kind::kFolder;
-  // Unsigned, since a time stamp far in the future may wrap.
-  const auto modified = static_cast<std::uint64_t>(facts.st_mtim.tv_sec) * 1'000'000'000U +
-                        static_cast<std::uint64_t>(facts.st_mtim.tv_nsec);
-  return {kind, facts.st_size, static_cast<std::int64_t>(modified), facts.st_ino};
+  const auto nanoseconds = [](const timespec& time) {
+    // Unsigned, since a time stamp far in the future may wrap.
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U +
+                                     static_cast<std::uint64_t>(time.tv_nsec));
+  };
+  return {kind, facts.st_size, nanoseconds(facts.st_mtim), facts.st_ino,
+          nanoseconds(facts.st_ctim)};
+}
+
+bool is_unchanged(const FileStatus& then, const FileStatus& now) {
+  return now.kind == then.kind && now.size == then.size && now.modified_ns == then.modified_ns &&
+         (now.inode == then.inode || (now.changed_ns != 0 && now.changed_ns == then.changed_ns));
+}
+
+bool has_grown(const FileStatus& then, const FileStatus& now) {
+  return now.kind == then.kind && now.inode == then.inode && now.size > then.size;
 }
 
 FileStatus status_of(const Descriptor& descriptor) {

@@ -22,9 +22,18 @@ struct FileStatus {
   std::int64_t size = 0;
   std::int64_t modified_ns = 0;
   std::uint64_t inode = 0;
+  /// When it was last written, renamed or linked; 0 if unknown.
+  std::int64_t changed_ns = 0;
 
   bool operator==(const FileStatus&) const = default;
 };
+
+/// Whether a path holds what it did. exFAT, SMB and FUSE may give a file a new inode number each
+/// time it is opened, but putting another file in its place also alters `changed_ns`.
+bool is_unchanged(const FileStatus& then, const FileStatus& now);
+
+/// Whether it is the same file, and longer.
+bool has_grown(const FileStatus& then, const FileStatus& now);
 
 /// An open input. Thread-safe.
 class File {

@@ -11,9 +11,11 @@ function(restride_test name)
 endfunction()
 
 # For LD_PRELOAD.
-add_library(slow_calls MODULE support/slow_calls.cpp)
-restride_configure(slow_calls)
-set_target_properties(slow_calls PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+foreach(shim slow_calls shared_disk)
+  add_library(${shim} MODULE support/${shim}.cpp)
+  restride_configure(${shim})
+  set_target_properties(${shim} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endforeach()
 
 add_subdirectory(store)
 add_subdirectory(engine)

@@ -17,7 +17,9 @@ restride_library(cli
   arguments/flags.cpp
   batch/batch.cpp
   batch/batch_plan.cpp
+  batch/batch_recipe.cpp
   batch/batch_record.cpp
+  batch/batch_shard.cpp
   commands/convert.cpp
   commands/health.cpp
   commands/info.cpp

@@ -9,6 +9,7 @@
 #include "proto/conventions.h"
 #include "proto/messages.h"
 #include "proto/wire_text.h"
+#include "store/growing_files.h"
 #include "store/paths.h"
 
 namespace restride {
@@ -127,7 +128,7 @@ void send_array(DataWriter& writer, const ArrayView& array, bool column_major) {
 void send_file(DataWriter& writer, const File& file, const std::string& path,
                const FileStatus& planned) {
   const auto check_unchanged = [&] {
-    if (file.status() == planned) return;
+    if (is_unchanged(planned, file.status())) return;
     fail(ErrorCode::kInputChanged, "{} changed while it was being uploaded", path);
   };
   check_unchanged();
@@ -176,7 +177,9 @@ void UploadPlan::add_file(const std::string& path) {
   const auto [entry, is_new] = by_key_.try_emplace(part_key(path), parts_.size());
   if (is_new) {
     parts_.push_back({path, status});
-  } else if (const Part& first = parts_[entry->second]; first.status.inode != status.inode) {
+  } else if (const Part& first = parts_[entry->second]; first.name != path &&
+                                                        first.status.inode != status.inode &&
+                                                        !is_unchanged(first.status, status)) {
     fail(ErrorCode::kAmbiguousInput,
          "{} and {} are different files that an upload cannot tell apart", first.name, path);
   }
@@ -185,6 +188,7 @@ void UploadPlan::add_file(const std::string& path) {
 void UploadPlan::send(Rpc& rpc, v1::ConvertStackRequest start,
                       const std::function<void(double)>& on_progress) const {
   constexpr std::size_t kBytesPerPart = 16;
+  const bool may_grow = start.read().salvage();
   *start.mutable_inputs() = inputs_;
   v1::ConvertStackRequest message = std::move(start);
   std::size_t listed = 0;
@@ -205,8 +209,13 @@ void UploadPlan::send(Rpc& rpc, v1::ConvertStackRequest start,
 
   DataWriter writer(rpc, total, on_progress);
   for (const Part& part : parts_) {
-    part.array != nullptr ? send_array(writer, *part.array, part.column_major)
-                          : send_file(writer, *files_->open(part.name), part.name, part.status);
+    if (part.array != nullptr) {
+      send_array(writer, *part.array, part.column_major);
+      continue;
+    }
+    const std::shared_ptr<const File> file = files_->open(part.name);
+    send_file(writer, *(may_grow ? ignoring_growth(file, part.status) : file), part.name,
+              part.status);
   }
   writer.close();
 }

@@ -10,6 +10,7 @@
 #include "proto/messages.h"
 #include "proto/wire_text.h"
 #include "server/inputs/roots.h"
+#include "store/version.h"
 
 namespace restride {
 namespace {
@@ -192,12 +193,12 @@ std::string Handlers::open_rooted(Call& call, const v1::Inputs& inputs, const st
     };
     return open_datasets(call, inputs, opener, job);
   };
-  if (!wanted.empty() && open_with(IndexCache::Check::kFilesRead) == wanted) return wanted;
-  std::string version = open_with(IndexCache::Check::kEveryFile);
-  if (!wanted.empty() && version != wanted) {
+  if (wanted.empty()) return open_with(IndexCache::Check::kEveryFile);
+  if (!is_same_version(open_with(IndexCache::Check::kFilesRead), wanted) &&
+      !is_same_version(open_with(IndexCache::Check::kEveryFile), wanted)) {
     fail(ErrorCode::kInputChanged, "{} has changed since it was opened", call.record.input);
   }
-  return version;
+  return wanted;
 }
 
 void Handlers::inspect_stack(Call& call) {

@@ -73,6 +73,12 @@ class Walk {
     return number;
   }
 
+  Descriptor open_input() const {
+    // Merely opening a device can have effects.
+    if (!S_ISREG(facts().st_mode)) return {open(O_PATH), path_};
+    return Descriptor::open_input(folder(), leaf_, O_NOFOLLOW, path_);
+  }
+
  private:
   [[noreturn]] void refuse() const {
     fail(ErrorCode::kPermissionDenied, "{} is outside the daemon's roots", path_);
@@ -184,10 +190,7 @@ class RootedStore final : public Store {
   }
 
   std::shared_ptr<const File> open(const std::string& path) const override {
-    const Walk walk(roots_, path);
-    // Merely opening a device can have effects.
-    const int flags = S_ISREG(walk.facts().st_mode) ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH;
-    return file_from(Descriptor(walk.open(flags), path));
+    return file_from(Walk(roots_, path).open_input());
   }
 
   std::vector<std::string> list(const std::string& folder) const override {

@@ -1,5 +1,6 @@
 #include "server/inputs/watched_files.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/fail.h"
@@ -18,7 +19,9 @@ bool is_within_a_clock_tick(std::int64_t modified_ns) {
 }
 
 void require_unchanged(const std::string& path, const FileStatus& then, const FileStatus& now) {
-  if (now != then) fail(ErrorCode::kInputChanged, "{} has changed since it was opened", path);
+  // Whether a file may grow is for its reader to say.
+  if (is_unchanged(then, now) || has_grown(then, now)) return;
+  fail(ErrorCode::kInputChanged, "{} has changed since it was opened", path);
 }
 
 }  // namespace
@@ -79,12 +82,15 @@ bool WatchedFiles::is_unchanged() const {
   constexpr std::size_t kBatchPaths = 4096;
   for (auto entry = seen_.begin(); entry != seen_.end();) {
     std::vector<std::string> paths;
-    std::vector<std::optional<FileStatus>> expected;
+    std::vector<FileStatus> expected;
     for (; entry != seen_.end() && paths.size() < kBatchPaths; ++entry) {
       paths.push_back(entry->first);
       expected.emplace_back(entry->second);
     }
-    if (files_->statuses(paths) != expected) return false;
+    const auto holds = [](const FileStatus& then, const std::optional<FileStatus>& now) {
+      return now && restride::is_unchanged(then, *now);
+    };
+    if (!std::ranges::equal(expected, files_->statuses(paths), holds)) return false;
   }
   return true;
 }

@@ -1,19 +1,22 @@
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tifffile
 from support.programs import free_address, run
+from support.shared_disk import disk
 
 
 @pytest.fixture
 def batch(tmp_path):
     """Run a batch into `tmp_path/out`, and return each output's status."""
 
-    def run_batch(*arguments, status=0):
-        done = run("batch", *arguments, "-o", "out", "--json", cwd=tmp_path, check=False)
+    def run_batch(*arguments, status=0, env=None):
+        done = run("batch", *arguments, "-o", "out", "--json", cwd=tmp_path, check=False, env=env)
         assert done.returncode == status, done.stderr
         run_batch.stderr = done.stderr
         files = json.loads(done.stdout)["files"] if done.stdout else []
@@ -207,3 +210,125 @@ def test_shards_split_the_bytes_and_share_a_folder(batch, tmp_path, write_stack,
     assert batch("in", "--resume") == dict.fromkeys(expected, "skipped")
     shutil.rmtree(tmp_path / "out")
     assert batch("in", "--shard", "99/100") == {}
+
+
+def copy_in_place(folder, tick_ns):
+    """Give every file a new inode, and its time to the tick before."""
+    for path in [path for path in folder.rglob("*") if path.is_file()]:
+        copy = shutil.copy(path, folder / "copy")
+        os.utime(copy, ns=(0, path.stat().st_mtime_ns // tick_ns * tick_ns))
+        os.replace(copy, path)
+
+
+@pytest.mark.parametrize("tick_ns", [1, 100, 10**7, 2 * 10**9])
+def test_a_copy_is_up_to_date(convert_on_each_route, batch, tmp_path, write_stack, tick_ns):
+    for name in ["one/a.tif", "many/f1.tif", "many/f2.tif"]:
+        write_stack(tmp_path / "in" / name, (3, 128, 128))
+    write_stack(tmp_path / "dark.tif", (128, 128))
+    command = [tmp_path / "in", "--per-folder", "--dark", tmp_path / "dark.tif", "--resume"]
+    command += ["--format", "zarr", *convert_on_each_route.route_flags]
+    batch(*command)
+    copy_in_place(tmp_path, tick_ns)
+    assert batch(*command) == {"many.zarr": "skipped", "one.zarr": "skipped"}
+    os.utime(tmp_path / "in/many/f1.tif")
+    assert batch(*command) == {"many.zarr": "converted", "one.zarr": "skipped"}
+
+
+def test_resume_where_inode_numbers_never_last(batch, scan, pixels):
+    assert batch(scan, env=disk("inodes")) == {"scan.npy": "converted"}
+    assert batch(scan, "--resume", env=disk("inodes")) == {"scan.npy": "skipped"}
+
+
+@pytest.mark.parametrize("per_folder", [[], ["--per-folder"]])
+@pytest.mark.parametrize("difference", ["everywhere, then copied", "one pixel"])
+def test_resume_sees_a_swap(convert_on_each_route, batch, tmp_path, rng, per_folder, difference):
+    frames = rng.integers(0, 65536, (2, 512, 512), np.uint16)
+    if difference == "one pixel":
+        frames[1] = frames[0]
+        frames[1, 70, 0] ^= 1
+    paths = [tmp_path / "in/f1.tif", tmp_path / "in/f2.tif"]
+    paths[0].parent.mkdir()
+    for path, frame in zip(paths, frames, strict=True):
+        tifffile.imwrite(path, frame)
+        os.utime(path, ns=(0, 10**18))
+    command = [tmp_path / "in", "--resume", *per_folder, *convert_on_each_route.route_flags]
+    batch(*command)
+    spare = paths[0].rename(tmp_path / "spare")
+    paths[1].rename(paths[0])
+    spare.rename(paths[1])
+    if difference != "one pixel":
+        copy_in_place(tmp_path, 1)
+    assert set(batch(*command).values()) == {"converted"}
+    swapped = {"in.npy": frames[::-1]} if per_folder else {"f1.npy": frames[1], "f2.npy": frames[0]}
+    assert_outputs(tmp_path, swapped)
+    assert set(batch(*command).values()) == {"skipped"}
+
+
+def test_resume_sees_new_names_in_the_same_order(batch, tmp_path, write_stack):
+    for number in (1, 2):
+        write_stack(tmp_path / f"in/t{number}.tif", (4, 6))
+    batch("in", "--per-folder")
+    for number in (1, 2):
+        (tmp_path / f"in/t{number}.tif").rename(tmp_path / f"in/z{number}.tif")
+    assert batch("in", "--per-folder", "--resume") == {"in.npy": "converted"}
+
+
+def test_a_file_that_grew_while_it_was_salvaged_is_not_up_to_date(batch, scan, pixels):
+    assert batch(scan, "--salvage", env=disk("grow")) == {"scan.npy": "converted"}
+    assert batch(scan, "--salvage", "--resume") == {"scan.npy": "converted"}
+    assert batch(scan, "--salvage", "--resume") == {"scan.npy": "skipped"}
+
+
+@pytest.mark.parametrize("habit", ["full", "quota"])
+@pytest.mark.parametrize("format_", ["npy", "h5", "zarr"])
+def test_a_full_disk_ends_the_batch(
+    convert_on_each_route, batch, tmp_path, write_stack, habit, format_
+):
+    for name in "abc":
+        write_stack(tmp_path / f"in/{name}.tif")
+    command = [tmp_path / "in", "--jobs", 1, "--format", format_]
+    statuses = batch(*command, *convert_on_each_route.route_flags, status=1, env=disk(habit))
+    assert list(statuses.values()) == ["failed", "not_started", "not_started"]
+    assert "the disk or the quota is full" in batch.stderr
+    assert_outputs(tmp_path, {})
+
+
+@pytest.mark.parametrize("extension", [".tif", ".ome.tif"])
+def test_a_shard_opens_only_its_own_files(batch, tmp_path, extension):
+    (tmp_path / "in").mkdir()
+    for number in range(12):
+        tifffile.imwrite(tmp_path / f"in/f{number}{extension}", np.ones((4, 6), np.uint8))
+    outputs = batch("in", "--shard", "1/4", env=disk("trace"))
+    assert len(outputs) == 3
+    assert set(re.findall(r"opened in/(\S+)\.tif", batch.stderr)) == {name[:-4] for name in outputs}
+
+
+def strip_metadata(path):
+    tifffile.imwrite(path, tifffile.imread(path, is_ome=False), metadata=None, ome=False)
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+def test_each_ome_set_is_one_output_of_one_shard(
+    convert_on_each_route, batch, tmp_path, write_ome_set, count
+):
+    expected = {}
+    for number in range(12):
+        extension = ".tif" if number % 4 == 3 else ".ome.tif"
+        paths = [tmp_path / f"in/s{number}_{t}{extension}" for t in range(2)]
+        expected[f"{paths[0].stem}.npy"] = write_ome_set(*paths)
+        if number % 4 < 2:
+            strip_metadata(paths[number % 4])
+    command = [tmp_path / "in", *convert_on_each_route.route_flags]
+    shards = [batch(*command, "--shard", f"{k}/{count}") for k in range(count)]
+    assert sorted(name for shard in shards for name in shard) == sorted(expected)
+    assert max(map(len, shards)) < len(expected)
+    assert_outputs(tmp_path, expected)
+    assert batch(*command, "--resume") == dict.fromkeys(expected, "skipped")
+
+
+@pytest.mark.parametrize(("bare", "status"), [("a.tif", 1), ("b.tif", 0)])
+def test_a_set_that_shards_cannot_agree_on_is_named(batch, tmp_path, write_ome_set, bare, status):
+    write_ome_set(tmp_path / "in/a.tif", tmp_path / "in/b.tif")
+    strip_metadata(tmp_path / "in" / bare)
+    batch("in", "--shard", "0/2", status=status)
+    assert f"another shard takes in/{bare} for a stack of its own" in batch.stderr

@@ -19,7 +19,7 @@ def part_of(output):
 
 
 def is_being_written(output):
-    return part_of(output).exists() and part_of(output).stat().st_size > 0
+    return any(part.stat().st_size > 0 for part in part_of(output).glob("*.new"))
 
 
 def test_an_existing_output_is_kept_unless_overwritten(scan, pixels, out):
@@ -107,7 +107,7 @@ def test_a_killed_store_is_cleared_and_the_old_one_kept(tmp_path, scan, pixels, 
     old = (store / "zarr.json").read_text()
     source = write_endless_input(tmp_path / "big.npy")
     with started("convert", source, "-o", store, "--overwrite") as process:
-        wait_until(process, lambda: len(list(out.iterdir())) == 3)
+        wait_until(process, lambda: any(part_of(store).glob("*.new/zarr.json")))
     assert "already exists" in run("convert", scan, "-o", store, check=False).stderr
     assert list(out.iterdir()) == [store]
     assert (store / "zarr.json").read_text() == old

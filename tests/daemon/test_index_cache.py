@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from support.shared_disk import disk
 from support.wire import refusal
 
 
@@ -49,6 +50,21 @@ def test_a_version_gives_its_own_pixels_or_fails(wire, save, scan, change):
     np.testing.assert_array_equal(reply.array(), frames[30])
     found = refusal(wire.read, folder, conversion=frame(7), version=version)
     assert found[1] == "INPUT_CHANGED" and "f7.tif" in found[2]
+
+
+@pytest.mark.parametrize("habits", ["", "inodes"])
+def test_a_version_outlasts_its_index_but_not_a_swap(start, scan, habits):
+    folder, frames = scan
+    for path in folder.iterdir():
+        os.utime(path, ns=(0, 10**18))
+    wire = start("--index-cache", "0", env=disk(habits)).wire
+    version = wire.inspect(folder).version
+    if not habits:
+        (folder / "f1.tif").chmod(0o600)
+    np.testing.assert_array_equal(wire.read(folder, version=version).array(), frames)
+    for old, new in [("f1", "spare"), ("f2", "f1"), ("spare", "f2")]:
+        (folder / f"{old}.tif").rename(folder / f"{new}.tif")
+    assert refusal(wire.read, folder, version=version)[1] == "INPUT_CHANGED"
 
 
 def test_the_version_covers_the_dark(wire, save, tmp_path):

@@ -221,6 +221,17 @@ def test_a_file_that_changes_during_its_upload(client, save):
         client.convert(path, progress=lambda _: os.truncate(path, 3 << 20))
 
 
+def test_a_file_that_grows_during_its_upload(client, save):
+    path, a = save(shape=(5, 700, 601))
+
+    def grow(_):
+        os.truncate(path, path.stat().st_size + 1)
+
+    with pytest.raises(restride.Error, match="changed while it was being uploaded"):
+        client.convert(path, progress=grow)
+    same(client.convert(path, progress=grow, salvage=True), a)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

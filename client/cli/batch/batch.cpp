@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cerrno>
 #include <filesystem>
 #include <unordered_map>
 
@@ -7,13 +8,16 @@
 #include "base/text.h"
 #include "client/cli/batch/batch_plan.h"
 #include "client/cli/batch/batch_record.h"
+#include "client/cli/batch/batch_shard.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/target.h"
+#include "client/cli/routes/lazy.h"
 #include "client/cli/terminal/console.h"
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
 #include "client/cli/terminal/progress.h"
 #include "store/staged_output.h"
+#include "store/version.h"
 
 namespace restride::cli {
 namespace {
@@ -42,6 +46,14 @@ void make_folder(const std::filesystem::path& folder) {
   if (error) fail(ErrorCode::kIo, "cannot create {}: {}", folder.string(), error.message());
 }
 
+/// By its text, since the failure may be a daemon's or a library's.
+bool is_disk_full(const std::exception& failure) {
+  const std::string_view message = failure.what();
+  return std::ranges::any_of(std::array{ENOSPC, EDQUOT}, [&](int number) {
+    return message.find(": " + std::generic_category().message(number)) != std::string_view::npos;
+  });
+}
+
 void print_failure(const BatchOutcome& outcome) {
   print_error(fmt::format("failed: {}: {}", outcome.input, outcome.error));
 }
@@ -59,9 +71,10 @@ class Batch {
   int run() {
     if (is_stream(folder_)) fail(ErrorCode::kInvalidRequest, "batch writes into a folder");
     make_target(invocation_, folder_, format_);
-    std::vector<BatchItem> all_shards = list_stacks(invocation_, route_, stacks_in_flight());
-    refuse_clashes(all_shards);
-    items_ = take_shard(std::move(all_shards), invocation_.batch.shard);
+    items_ = find_stacks(invocation_, route_.files());
+    settle_shard(items_, invocation_.batch.shard, route_, stacks_in_flight());
+    refuse_clashes(items_);
+    std::erase_if(items_, [](const BatchItem& item) { return !item.is_ours; });
     for (const BatchItem& item : items_) {
       total_bytes_ += item.bytes;
       outcomes_.push_back({.input = item.input,
@@ -126,7 +139,8 @@ class Batch {
       outcome.error = failure.what();
       // The summary of a long batch may be hours away, or never come.
       if (progress_.seconds() > kLongBatchSeconds) print_failure(outcome);
-      if (ends_the_batch(failure)) stopped_ = true;
+      if (is_disk_full(failure)) is_full_ = true;
+      if (is_full_ || ends_the_batch(failure)) stopped_ = true;
     }
     if (outcome.status != Status::kConverted) {
       if (!invocation_.dry_run && !item.stem.empty()) StagedOutput::clear_leftovers(outcome.output);
@@ -142,13 +156,37 @@ class Batch {
     }
   }
 
+  /// Nothing if the files are changing, so that the next run converts them again.
+  std::optional<Recipe> recipe_for(const BatchItem& item, const StackInfo& stack) const {
+    try {
+      Recipe recipe = shared_recipe_.get([&] {
+        Recipe shared;
+        shared.add_flags(invocation_);
+        for (const StackInfo& each : route_.references())
+          shared.add_files(route_.files(), each, "");
+        return shared;
+      });
+      recipe.add_files(route_.files(), stack, item.input);
+      // Without --salvage, a file that has grown since it was indexed fails when it is read.
+      if (invocation_.request.read.salvage &&
+          !is_same_version(route_.open({item.input})->info().version, stack.version)) {
+        return std::nullopt;
+      }
+      return recipe;
+    } catch (const Error& error) {
+      if (ends_the_batch(error)) throw;
+      return std::nullopt;
+    }
+  }
+
   void convert(const BatchItem& item, BatchOutcome& outcome, const CallOptions& call) {
     if (!item.error.empty()) throw Error(ErrorCode::kNotFound, item.error);
     Target target = make_target(invocation_, outcome.output, format_of_path(outcome.output));
     const std::unique_ptr<Stack> stack = route_.open({item.input}, std::ssize(items_));
     const std::string name = name_for(item);
-    const std::string recipe = recipe_of(invocation_, stack->info(), route_.references());
-    const BatchRecord::State state = record_.state_of(name, recipe);
+    const std::optional<Recipe> recipe = recipe_for(item, stack->info());
+    const BatchRecord::State state = record_.state_of(
+        name, recipe, inode_recipe(invocation_, stack->info(), route_.references()));
     if (state == BatchRecord::State::kUpToDate) {
       outcome.status = Status::kSkipped;
       return;
@@ -164,6 +202,7 @@ class Batch {
     target.output.memory_bytes /= std::min<std::int64_t>(stacks_in_flight(), std::ssize(items_));
     target.output.before_commit = [&](const std::string& path) { record_.add(name, recipe, path); };
     outcome.summary = stack->write(target.request, target.output, call);
+    if (!item.warning.empty()) outcome.summary->warnings.push_back(item.warning);
     outcome.status = Status::kConverted;
   }
 
@@ -190,6 +229,7 @@ class Batch {
         dry ? "to convert" : "converted", format_bytes(bytes),
         count_of(outcomes_, Status::kSkipped), failed,
         left > 0 ? fmt::format(", {} not done (use --resume)", left) : "", progress_.seconds());
+    if (is_full_) print_error("the batch stopped because the disk or the quota is full");
     if (!invocation_.quiet || failed + left > 0) print_note(summary);
     return failed + left > 0 ? 1 : 0;
   }
@@ -206,6 +246,8 @@ class Batch {
   std::atomic<std::int64_t> done_bytes_ = 0;
   std::atomic<std::int64_t> done_stacks_ = 0;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> is_full_ = false;
+  Lazy<Recipe> shared_recipe_;
 };
 
 }  // namespace

@@ -1,14 +1,11 @@
 #include "client/cli/batch/batch_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
-#include <mutex>
-#include <numeric>
-#include <queue>
 #include <unordered_set>
 
 #include "base/fail.h"
-#include "base/parallel.h"
 #include "store/paths.h"
 
 namespace restride::cli {
@@ -17,19 +14,6 @@ namespace {
 using Path = std::filesystem::path;
 using PathKind = FileStatus::Kind;
 
-/// Gives `a.tif`, `./a.tif` and its absolute path one spelling.
-class PathKeys {
- public:
-  std::string operator()(const std::string& path) const {
-    const Path normal = (here_ / path).lexically_normal();
-    return normal.has_filename() ? normal : normal.parent_path();
-  }
-
- private:
-  Path here_ = std::filesystem::current_path();
-};
-
-/// Walks the inputs. An item that is a file has no `files` yet.
 class StackFinder {
  public:
   StackFinder(const Invocation& invocation, const Store& files)
@@ -64,6 +48,7 @@ class StackFinder {
 
   void add(BatchItem item) {
     ++found_;
+    if (!item.is_folder) item.files = {item.input};
     if (seen_.insert(key_(item.input)).second) items_.push_back(std::move(item));
   }
 
@@ -116,61 +101,12 @@ class StackFinder {
   std::vector<BatchItem> items_;
 };
 
-/// Gives each item its files and size, and keeps one item for each multi-file OME set.
-class SetMerger {
- public:
-  explicit SetMerger(const Route& route) : route_(route) {}
-
-  std::vector<BatchItem> merge(std::vector<BatchItem> items, int threads) {
-    // Threads do the reading, and a pass in order then decides, so that every shard agrees.
-    for_each_index(items.size(), threads, [&](std::size_t index) {
-      if (!is_in_a_set(items[index])) examine(items[index]);
-    });
-    members_.clear();
-    std::vector<BatchItem> merged;
-    for (BatchItem& item : items) {
-      if (is_in_a_set(item)) continue;
-      examine(item);
-      if (is_set(item)) item.stem = Path(item.stem).parent_path() / Path(item.files[0]).stem();
-      merged.push_back(std::move(item));
-    }
-    // A file with no metadata of its own may come before the one that names it.
-    std::erase_if(merged,
-                  [&](const BatchItem& item) { return !is_set(item) && is_in_a_set(item); });
-    return merged;
-  }
-
- private:
-  static bool is_set(const BatchItem& item) { return !item.is_folder && item.files.size() > 1; }
-
-  bool is_in_a_set(const BatchItem& item) {
-    const std::scoped_lock lock(mutex_);
-    return !members_.empty() && members_.contains(key_(item.input));
-  }
-
-  void examine(BatchItem& item) {
-    if (!item.error.empty()) return;
-    try {
-      if (item.files.empty()) item.files = route_.files_of(item.input);
-      if (item.bytes == 0) {
-        for (const std::string& path : item.files) item.bytes += route_.files().status(path).size;
-      }
-    } catch (const Error& error) {
-      if (ends_the_batch(error)) throw;
-      item.error = error.what();
-    }
-    if (!is_set(item)) return;
-    const std::scoped_lock lock(mutex_);
-    for (const std::string& path : item.files) members_.insert(key_(path));
-  }
-
-  const Route& route_;
-  PathKeys key_;
-  std::mutex mutex_;
-  std::unordered_set<std::string> members_;
-};
-
 }  // namespace
+
+std::string PathKeys::operator()(const std::string& path) const {
+  const Path normal = (here_ / path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
+}
 
 bool ends_the_batch(const std::exception& failure) {
   using enum ErrorCode;
@@ -179,37 +115,10 @@ bool ends_the_batch(const std::exception& failure) {
   return error != nullptr && std::ranges::count(kCodes, error->code()) > 0;
 }
 
-std::vector<BatchItem> list_stacks(const Invocation& invocation, const Route& route, int threads) {
-  StackFinder finder(invocation, route.files());
+std::vector<BatchItem> find_stacks(const Invocation& invocation, const Store& files) {
+  StackFinder finder(invocation, files);
   for (const std::string& input : invocation.inputs) finder.add_input(input);
-  return SetMerger(route).merge(finder.take(), threads);
-}
-
-std::vector<BatchItem> take_shard(std::vector<BatchItem> items, Shard shard) {
-  if (shard.count == 1) return items;
-  // Largest first, each to the lightest shard. A small file still costs something.
-  constexpr std::int64_t kBytesPerStack = 4096;
-  std::vector<std::size_t> by_size(items.size());
-  std::iota(by_size.begin(), by_size.end(), 0);
-  std::ranges::stable_sort(by_size, std::greater(), [&](std::size_t index) {
-    return std::tie(items[index].bytes, items[index].stem);
-  });
-  using Load = std::pair<std::int64_t, std::int64_t>;
-  std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
-  while (std::ssize(loads) < std::min(shard.count, std::ssize(items)))
-    loads.emplace(0, loads.size());
-  std::vector<bool> is_ours(items.size());
-  for (const std::size_t index : by_size) {
-    const auto [bytes, owner] = loads.top();
-    loads.pop();
-    loads.emplace(bytes + items[index].bytes + kBytesPerStack, owner);
-    is_ours[index] = owner == shard.index;
-  }
-  std::vector<BatchItem> ours;
-  for (std::size_t index = 0; index < items.size(); ++index) {
-    if (is_ours[index]) ours.push_back(std::move(items[index]));
-  }
-  return ours;
+  return finder.take();
 }
 
 }  // namespace restride::cli

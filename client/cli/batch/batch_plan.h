@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "client/cli/arguments/invocation.h"
-#include "client/cli/routes/route.h"
+#include "store/store.h"
 
 namespace restride::cli {
 
@@ -20,16 +21,25 @@ struct BatchItem {
   std::int64_t bytes = 0;
   /// Why it cannot be converted, if that is known already.
   std::string error;
+  std::string warning;
+  /// Whether it is in this process's shard.
+  bool is_ours = true;
+};
+
+/// Gives `a.tif`, `./a.tif` and its absolute path one spelling.
+class PathKeys {
+ public:
+  std::string operator()(const std::string& path) const;
+
+ private:
+  std::filesystem::path here_ = std::filesystem::current_path();
 };
 
 /// Whether every other stack would fail in the same way.
 bool ends_the_batch(const std::exception& failure);
 
-/// The stacks that the inputs stand for, each once. An input that is missing, unreadable or holds
-/// no TIFF is an item with an error.
-std::vector<BatchItem> list_stacks(const Invocation& invocation, const Route& route, int threads);
-
-/// The shard's items, in their order. Every shard works out the same split, into about equal bytes.
-std::vector<BatchItem> take_shard(std::vector<BatchItem> items, Shard shard);
+/// The files and folders that the inputs stand for, each once, without opening any. An input that
+/// is missing, unreadable or holds no TIFF is an item with an error.
+std::vector<BatchItem> find_stacks(const Invocation& invocation, const Store& files);
 
 }  // namespace restride::cli

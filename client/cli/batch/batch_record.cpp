@@ -1,14 +1,17 @@
 #include "client/cli/batch/batch_record.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
+#include <cerrno>
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <sstream>
 
 #include "base/fail.h"
+#include "base/literal.h"
 #include "base/text.h"
 #include "store/store.h"
 
@@ -19,12 +22,12 @@ namespace {
 constexpr std::string_view kRecordHeading = "restride batch record ";
 constexpr std::string_view kRecordVersion = "1";
 
-/// "BYTES@NANOSECONDS". A folder has the total size and the latest time of its files.
-std::string stamp_of(const std::string& path) {
+/// A folder has the total size and the latest time of its files.
+FileStatus stamp_of(const std::string& path) {
   const auto files = local_store();
   FileStatus whole = files->status(path);
   if (whole.kind == FileStatus::Kind::kFolder) {
-    whole = {};
+    whole = {FileStatus::Kind::kFile};
     for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
       const FileStatus part = files->status(entry.path());
       if (part.kind != FileStatus::Kind::kFile) continue;
@@ -32,20 +35,23 @@ std::string stamp_of(const std::string& path) {
       whole.modified_ns = std::max(whole.modified_ns, part.modified_ns);
     }
   }
-  return fmt::format("{}@{}", whole.size, whole.modified_ns);
+  return whole;
+}
+
+std::string recipe_text(const Recipe& recipe) {
+  return fmt::format("{:x} {:x} {:x} {:x} {:x}", recipe.digest, recipe.times.sum,
+                     recipe.times.latest, recipe.placed_inodes, recipe.pooled_inodes);
+}
+
+std::optional<Recipe> parse_recipe(std::string_view text) {
+  Recipe recipe;
+  std::istringstream words{std::string(text)};
+  words >> std::hex >> recipe.digest >> recipe.times.sum >> recipe.times.latest >>
+      recipe.placed_inodes >> recipe.pooled_inodes;
+  return words && words.eof() ? std::optional(recipe) : std::nullopt;
 }
 
 }  // namespace
-
-std::string recipe_of(const Invocation& invocation, const StackInfo& stack,
-                      std::span<const StackInfo> references) {
-  std::string text = stack.version;
-  for (const StackInfo& reference : references) text += '\0' + reference.version;
-  for (const auto& [flag, values] : invocation.result_flags) {
-    for (const std::string& value : values) text += fmt::format("{0}{1}{0}{2}", '\0', flag, value);
-  }
-  return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
-}
 
 BatchRecord::BatchRecord(std::string folder, bool sync)
     : folder_(std::move(folder)), record_folder_(folder_ + "/.restride-batch"), sync_(sync) {}
@@ -68,39 +74,67 @@ void BatchRecord::load_run(const std::string& path) {
     fail(ErrorCode::kUnsupported, "{} was written by a later release of restride", path);
   }
   while (std::getline(file, line).good()) {
-    const std::size_t first = line.find('\t');
-    const std::size_t last = line.rfind('\t');
-    if (first == last) continue;
-    entries_.emplace(line.substr(last + 1),
-                     Entry{line.substr(0, first), line.substr(first + 1, last - first - 1)});
+    std::string_view rest = line;
+    const std::string_view recipe = take_until(rest, '\t');
+    std::string_view stamp = take_until(rest, '\t');
+    if (rest.empty()) continue;
+    Entry entry{.recipe = parse_recipe(recipe),
+                .bytes = to_integer(take_until(stamp, '@')).value_or(-1),
+                .modified_ns = to_integer(stamp).value_or(0)};
+    if (entry.recipe) {
+      inode_pools_.insert(entry.recipe->pooled_inodes);
+    } else {
+      entry.inode_recipe = recipe;
+    }
+    entries_.emplace(rest, std::move(entry));
   }
 }
 
-BatchRecord::State BatchRecord::state_of(const std::string& name, const std::string& recipe) const {
+bool BatchRecord::is_same_recipe(const Recipe& recorded, const Recipe& now) const {
+  // Inodes that are new say nothing. Known ones in other places say that files were renamed.
+  const bool were_renamed =
+      now.placed_inodes != recorded.placed_inodes && inode_pools_.contains(now.pooled_inodes);
+  return now.digest == recorded.digest && now.times.could_be(recorded.times) && !were_renamed;
+}
+
+BatchRecord::State BatchRecord::state_of(const std::string& name,
+                                         const std::optional<Recipe>& recipe,
+                                         const std::string& inode_recipe) const {
   const auto [first, end] = entries_.equal_range(printable(name));
   if (first == end) return State::kUnknown;
-  const std::string stamp = stamp_of(folder_ + "/" + name);
+  const FileStatus output = stamp_of(folder_ + "/" + name);
+  if (output.kind != FileStatus::Kind::kFile) return State::kStale;
+  FileTimes written;
+  written.add(output.modified_ns);
   State state = State::kStale;
-  for (auto entry = first; entry != end; ++entry) {
-    if (entry->second.stamp != stamp) continue;
+  for (auto each = first; each != end; ++each) {
+    const Entry& entry = each->second;
+    FileTimes recorded;
+    recorded.add(entry.modified_ns);
+    if (entry.bytes != output.size || !written.could_be(recorded)) continue;
+    const bool is_same = entry.recipe ? recipe && is_same_recipe(*entry.recipe, *recipe)
+                                      : entry.inode_recipe == inode_recipe;
     // A coarse clock can give two outputs one stamp, and then either may be the one in place.
-    if (entry->second.recipe != recipe) return State::kStale;
+    if (!is_same) return State::kStale;
     state = State::kUpToDate;
   }
   return state;
 }
 
-void BatchRecord::add(const std::string& name, const std::string& recipe,
+void BatchRecord::add(const std::string& name, const std::optional<Recipe>& recipe,
                       const std::string& staged_path) {
-  append(fmt::format("{}\t{}\t{}\n", recipe, stamp_of(staged_path), printable(name)));
+  const FileStatus output = stamp_of(staged_path);
+  append(fmt::format("{}\t{}@{}\t{}\n", recipe ? recipe_text(*recipe) : "-", output.size,
+                     output.modified_ns, printable(name)));
   if (sync_ && ::fdatasync(file_.number()) != 0) fail_errno("flush", file_.name());
 }
 
 void BatchRecord::append(const std::string& line) {
   const std::scoped_lock lock(mutex_);
   if (file_.number() < 0) {
-    std::error_code reported_by_open;
-    std::filesystem::create_directory(record_folder_, reported_by_open);
+    if (::mkdir(record_folder_.c_str(), 0777) != 0 && errno != EEXIST) {
+      fail_errno("create", record_folder_);
+    }
     std::random_device random;
     file_ = Descriptor::open(fmt::format("{}/run-{:08x}{:08x}", record_folder_, random(), random()),
                              O_WRONLY | O_CREAT | O_EXCL);

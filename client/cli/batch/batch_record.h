@@ -2,18 +2,15 @@
 
 #include <cstdint>
 #include <mutex>
-#include <span>
+#include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/descriptor.h"
-#include "client/cli/arguments/invocation.h"
+#include "client/cli/batch/batch_recipe.h"
 
 namespace restride::cli {
-
-/// A digest of all that decides an output: its inputs' versions, and the flags that change results.
-std::string recipe_of(const Invocation& invocation, const StackInfo& stack,
-                      std::span<const StackInfo> references);
 
 /// What batches have written into a folder. Thread-safe.
 ///
@@ -29,18 +26,25 @@ class BatchRecord {
   /// Reads the entries of earlier runs. Throws kUnsupported for those of a later release.
   void load();
 
-  /// `name` is the output's path within the folder.
-  State state_of(const std::string& name, const std::string& recipe) const;
+  /// `name` is the output's path within the folder. `recipe` is nothing for inputs that are
+  /// changing.
+  State state_of(const std::string& name, const std::optional<Recipe>& recipe,
+                 const std::string& inode_recipe) const;
 
   /// `staged_path` holds the complete output.
-  void add(const std::string& name, const std::string& recipe, const std::string& staged_path);
+  void add(const std::string& name, const std::optional<Recipe>& recipe,
+           const std::string& staged_path);
 
  private:
   struct Entry {
-    std::string recipe;
-    std::string stamp;
+    /// It has one of these, or neither if its inputs were changing.
+    std::optional<Recipe> recipe;
+    std::string inode_recipe;
+    std::int64_t bytes = -1;
+    std::int64_t modified_ns = 0;
   };
 
+  bool is_same_recipe(const Recipe& recorded, const Recipe& now) const;
   void load_run(const std::string& path);
   void append(const std::string& line);
 
@@ -48,6 +52,7 @@ class BatchRecord {
   std::string record_folder_;
   bool sync_;
   std::unordered_multimap<std::string, Entry> entries_;
+  std::unordered_set<std::uint64_t> inode_pools_;
   std::mutex mutex_;
   Descriptor file_;
   std::int64_t size_ = 0;

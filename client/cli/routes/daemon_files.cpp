@@ -1,8 +1,7 @@
 #include "client/cli/routes/daemon_files.h"
 
+#include <algorithm>
 #include <filesystem>
-
-#include "base/fail.h"
 
 namespace restride::cli {
 namespace {
@@ -14,6 +13,30 @@ FileStatus status_from(const Entry& entry) {
   if (entry.kind == Entry::Kind::kFolder) kind = FileStatus::Kind::kFolder;
   return {kind, entry.size, entry.modified_ns, entry.inode};
 }
+
+/// Each read is a conversion of the file as one row of bytes.
+class DaemonFile final : public File {
+ public:
+  DaemonFile(const Client& client, std::string path, const FileStatus& status)
+      : client_(client), path_(std::move(path)), status_(status) {}
+
+  FileStatus status() const override { return status_; }
+
+  void read_at(std::int64_t offset, std::span<std::byte> bytes) const override {
+    if (bytes.empty()) return;
+    const Request request{
+        .read = {.raw = RawLayout{.shape = {status_.size}, .dtype = DType::kUint8}},
+        .select = {{.axis = 'X', .start = offset, .stop = offset + std::ssize(bytes)}}};
+    const Result result = client_.read({.stack = {{path_}}}, request);
+    const std::int64_t count = result.summary.result.arrays.at(0).byte_count;
+    std::copy_n(result.data.at(0).get(), std::min(count, std::ssize(bytes)), bytes.data());
+  }
+
+ private:
+  const Client& client_;
+  std::string path_;
+  FileStatus status_;
+};
 
 }  // namespace
 
@@ -31,7 +54,7 @@ FileStatus DaemonFiles::status(const std::string& path) const {
 }
 
 std::shared_ptr<const File> DaemonFiles::open(const std::string& path) const {
-  fail(ErrorCode::kPermissionDenied, "only the daemon can open {}", path);
+  return std::make_shared<DaemonFile>(client_, path, status(path));
 }
 
 std::vector<std::string> DaemonFiles::list(const std::string& folder) const {

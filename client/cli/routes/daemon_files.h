@@ -8,7 +8,8 @@
 
 namespace restride::cli {
 
-/// A daemon's paths, to be walked but not opened. A listing answers for all of its entries.
+/// A daemon's paths, to be walked, and read a little at a time. A listing answers for all of its
+/// entries.
 class DaemonFiles final : public Store {
  public:
   explicit DaemonFiles(const Client& client) : client_(client) {}

@@ -20,22 +20,25 @@ _ITEM_PACKINGS = ENUMS["Packing"]["ragged"], ENUMS["Packing"]["padded"]
 
 
 class _FilePart:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, may_grow: bool) -> None:
         with os_errors(f"open {path}"):
             status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise Error(f"cannot open {path}: it is not a regular file", "bad_data")
-        self.name, self.size, self.identity = path, status.st_size, self._identity(status)
+        self.name, self.size, self.status, self._may_grow = path, status.st_size, status, may_grow
 
-    @staticmethod
-    def _identity(status: os.stat_result) -> tuple[int, int, int]:
-        return status.st_ino, status.st_size, status.st_mtime_ns
+    def is_as_planned(self, now: os.stat_result) -> bool:
+        then = self.status
+        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+            return self._may_grow and now.st_ino == then.st_ino and now.st_size > then.st_size
+        # Some file systems give a file a new inode number each time it is opened.
+        return now.st_ino == then.st_ino or now.st_ctime_ns == then.st_ctime_ns
 
     def pieces(self) -> Iterator[bytes | memoryview]:
         with os_errors(f"read {self.name}"), open(self.name, "rb") as file:
             for start in range(0, self.size, _FRAME_BYTES):
                 piece = file.read(min(_FRAME_BYTES, self.size - start))
-                if self._identity(os.fstat(file.fileno())) != self.identity:
+                if not self.is_as_planned(os.fstat(file.fileno())):
                     raise Error(f"{self.name} changed while it was being uploaded", "input_changed")
                 yield piece
 
@@ -95,9 +98,10 @@ class Upload:
             getattr(self.request.inputs, role).extend(map(to_wire_text, names))
 
     def _add_files(self, inputs: list[str]) -> None:
-        for part in map(_FilePart, dict.fromkeys(files_of(inputs))):
+        for path in dict.fromkeys(files_of(inputs)):
+            part = _FilePart(path, self.request.read.salvage)
             first = self._parts.setdefault(os.path.normpath(part.name), part)
-            if not isinstance(first, _FilePart) or first.identity != part.identity:
+            if not isinstance(first, _FilePart) or not first.is_as_planned(part.status):
                 clash = "are different files that an upload cannot tell apart"
                 raise Error(f"{first.name} and {part.name} {clash}", "ambiguous_input")
 

@@ -1,0 +1,21 @@
+#pragma once
+
+// A `StackInfo::version` is "BY_INODE.BY_CHANGE" and a suffix that tells apart the ways to read the
+// same files. Both digests cover the files' sizes and times; one adds their inodes, and the other
+// the times of their last change. A daemon appends those of the dark and flat, each after a '-'.
+
+#include <string>
+#include <string_view>
+
+namespace restride {
+
+/// Whether two versions are those of the same files, as `is_unchanged` would say.
+bool is_same_version(std::string_view first, std::string_view second);
+
+/// The version as release 0.1.0 gave it, with no BY_CHANGE.
+std::string inode_version(std::string_view version);
+
+/// The stack's suffix.
+std::string_view version_suffix(std::string_view version);
+
+}  // namespace restride
