@@ -18,6 +18,7 @@
 #include <fstream>
 #include <random>
 #include <set>
+#include <tuple>
 
 #include "base/fail.h"
 #include "base/literal.h"
@@ -28,12 +29,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kLockSuffix = ".lock";
 constexpr const char* kNewSuffix = ".new";
 constexpr const char* kDisplacedSuffix = ".old";
 constexpr const char* kDiscardedSuffix = ".gone";
 
-/// How an OWNER starts: "HOST_BOOT_" for this kernel, then "NAMESPACE_" for the processes whose ids
-/// mean the same as here. The process id and a random number follow.
+/// How an OWNER starts: a digest for this kernel, then one for the processes whose ids mean the
+/// same as here. The process id and a random number follow, all joined by '_'.
 struct OwnerPrefixes {
   std::string kernel;
   std::string processes;
@@ -41,38 +43,34 @@ struct OwnerPrefixes {
 
 std::string random_word() {
   thread_local std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
+  return fmt::format("{:08x}", random());
+}
+
+std::string short_digest(std::string_view text) {
+  return fmt::format("{:08x}", libdeflate_crc32(0, text.data(), text.size()));
 }
 
 const OwnerPrefixes& own_prefixes() {
   static const OwnerPrefixes prefixes = [] {
-    std::array<char, HOST_NAME_MAX + 1> name{};
-    ::gethostname(name.data(), HOST_NAME_MAX);
-    std::string host = name.data();
-    std::ranges::replace_if(
-        host, [](unsigned char each) { return std::isalnum(each) == 0; }, '-');
+    std::array<char, HOST_NAME_MAX + 1> host{};
+    ::gethostname(host.data(), HOST_NAME_MAX);
     std::string boot;
-    struct stat pids {};
-    if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot) ||
-        ::stat("/proc/self/ns/pid", &pids) != 0) {
-      boot = random_word();
-    }
-    const std::string kernel = fmt::format("{}_{:.13}_", host, boot);
-    return OwnerPrefixes{kernel, fmt::format("{}{:x}_", kernel, pids.st_ino)};
+    std::error_code error;
+    const std::string processes = fs::read_symlink("/proc/self/ns/pid", error);
+    if (error || !(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot)) boot = random_word();
+    const std::string kernel = short_digest(host.data() + boot) + '_';
+    return OwnerPrefixes{kernel, kernel + short_digest(boot + processes) + '_'};
   }();
   return prefixes;
 }
 
-/// The second is for when the first is taken by a file: the part of release 0.1.0, whose writer
-/// publishes whatever has that name.
-std::array<std::string, 2> part_folders(const std::string& destination) {
+/// What the paths of an output's parts start with. Release 0.1.0 builds at this very path, and
+/// publishes whatever it then finds there, so nothing else may be put there.
+std::string part_stem(const std::string& destination) {
   constexpr std::size_t kLongestKeptName = 200;
-  std::string name(base_name(destination));
-  if (name.size() > kLongestKeptName) {
-    name = fmt::format("{:08x}", libdeflate_crc32(0, name.data(), name.size()));
-  }
-  const std::string first = fmt::format("{}.{}.restride-part", folder_prefix(destination), name);
-  return {first, first + "2"};
+  const std::string_view name = base_name(destination);
+  return fmt::format("{}.{}.restride-part", folder_prefix(destination),
+                     name.size() > kLongestKeptName ? short_digest(name) : std::string(name));
 }
 
 /// Renames it first, so that nobody can publish or restore it half removed.
@@ -90,11 +88,14 @@ void remove_parts(const std::string& owner_path, const std::string& destination)
     discard(displaced, owner_path + kDiscardedSuffix);
   }
   discard(owner_path + kNewSuffix, owner_path + kDiscardedSuffix);
-  ::unlink(owner_path.c_str());
 }
 
 Descriptor open_lock(const std::string& path) {
-  return {::open(path.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), path};
+  constexpr int kFlags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+  int number = ::open(path.c_str(), O_RDWR | kFlags);
+  // It may be another user's.
+  if (number < 0 && errno == EACCES) number = ::open(path.c_str(), O_RDONLY | kFlags);
+  return {number, path};
 }
 
 /// CIFS reports a lock held on another node as EACCES.
@@ -152,81 +153,90 @@ bool still_has_its_name(const Descriptor& file) {
          held.st_ino == named.st_ino;
 }
 
-/// Returns whether the writer is known to be alive. `owner` is empty for release 0.1.0.
-bool clear_if_dead(const std::string& owner_path, std::string_view owner,
+/// The caller holds `lock`. Returns whether the writer was dead.
+bool clear_if_dead(const Descriptor& lock, const std::string& owner_path, std::string_view owner,
                    const std::string& destination) {
-  const Descriptor lock = open_lock(owner_path);
-  if (lock.number() >= 0 && is_locked_by_another(lock)) return true;
-  // Such writers take turns at one name.
-  if (owner.empty() && !still_has_its_name(lock)) return false;
-  if (lock_shows_death(lock, owner) || process_has_ended(owner) ||
-      is_untouched_for_a_week(owner_path)) {
-    std::error_code ignored;
-    fs::remove_all(owner_path + kDiscardedSuffix, ignored);
-    remove_parts(owner_path, destination);
+  if (!lock_shows_death(lock, owner) && !process_has_ended(owner) &&
+      !is_untouched_for_a_week(owner_path)) {
+    return false;
   }
-  return false;
+  std::error_code ignored;
+  fs::remove_all(owner_path + kDiscardedSuffix, ignored);
+  remove_parts(owner_path, destination);
+  return true;
 }
 
-/// The same for every writer in a part folder.
-bool clear_dead_writers(const std::string& folder, const std::string& destination) {
-  struct stat facts {};
-  if (::lstat(folder.c_str(), &facts) != 0) return false;
-  if (!S_ISDIR(facts.st_mode)) return clear_if_dead(folder, "", destination);
+/// Returns false if a writer of release 0.1.0, which locks its part, is known to be at work.
+bool clear_released_part(const std::string& destination) {
+  const Descriptor part = open_lock(part_stem(destination));
+  if (part.number() < 0) return true;
+  if (is_locked_by_another(part)) return false;
+  if (still_has_its_name(part) && clear_if_dead(part, part.name(), "", destination)) {
+    ::unlink(part.name().c_str());
+  }
+  return true;
+}
+
+/// The caller holds `lock`. Returns whether no part is left.
+bool clear_dead_writers(const Descriptor& lock, const std::string& destination) {
+  const std::string start = part_stem(destination) + '.';
+  const std::string_view prefix = base_name(start);
   std::set<std::string> owners;
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    // NFS keeps a removed file that is still open under a hidden name.
-    const std::string owner = entry->path().stem();
-    if (!owner.starts_with('.')) owners.insert(owner);
+  for (fs::directory_iterator entry(fmt::format("{}.", folder_prefix(start)), error), end;
+       !error && entry != end; entry.increment(error)) {
+    const std::string_view name = base_name(entry->path().native());
+    if (!name.starts_with(prefix)) continue;
+    const std::string_view rest = name.substr(prefix.size());
+    const std::string_view owner = rest.substr(0, rest.find('.'));
+    const std::string_view suffix = rest.substr(owner.size());
+    if (suffix == kNewSuffix || suffix == kDisplacedSuffix || suffix == kDiscardedSuffix) {
+      owners.emplace(owner);
+    }
   }
-  bool is_in_use = false;
+  bool is_clear = !error;
   for (const std::string& owner : owners) {
-    is_in_use |= clear_if_dead(fmt::format("{}/{}", folder, owner), owner, destination);
+    is_clear &= clear_if_dead(lock, start + owner, owner, destination);
   }
-  ::rmdir(folder.c_str());
-  return is_in_use;
+  return is_clear;
 }
 
 }  // namespace
 
 PartClaim::PartClaim(std::string destination, const std::string& name)
     : destination_(std::move(destination)) {
-  const auto refuse = [&](const std::string& part) {
-    fail(ErrorCode::kAlreadyExists, "another process is writing {}, as {}", name, part);
+  const std::string stem = part_stem(destination_);
+  const std::string lock_path = stem + kLockSuffix;
+  const auto refuse = [&] {
+    fail(ErrorCode::kAlreadyExists, "another process is writing {}, as {}*", name, stem);
   };
-  const std::array<std::string, 2> folders = part_folders(destination_);
-  for (const std::string& folder : folders) {
-    if (clear_dead_writers(folder, destination_)) refuse(folder);
-  }
-  const std::string owner =
-      fmt::format("{}{}_{}", own_prefixes().processes, ::getpid(), random_word());
-  // Whoever finds the folder empty may remove it between the two steps.
+  if (!clear_released_part(destination_)) refuse();
+  // The last holder removes the file, perhaps just as it is being opened.
   constexpr int kAttempts = 8;
-  folder_ = folders[0];
-  for (int attempt = 1; lock_.number() < 0; ++attempt) {
-    if (::mkdir(folder_.c_str(), 0777) != 0 && errno != EEXIST) fail_errno("create", name);
-    owner_path_ = fmt::format("{}/{}", folder_, owner);
-    const int number = ::open(owner_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    const int error = errno;
-    if (number >= 0) {
-      lock_ = Descriptor(number, owner_path_);
-    } else if (attempt == kAttempts || (error != ENOENT && error != ESTALE && error != ENOTDIR)) {
-      ::rmdir(folder_.c_str());
-      errno = error;
-      fail_errno("create", name);
-    } else if (error == ENOTDIR) {
-      folder_ = folders[1];
-    }
+  for (int attempt = 0;; ++attempt) {
+    if (attempt == kAttempts) refuse();
+    const int number = ::open(lock_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (number < 0 && errno != EEXIST) fail_errno("create", name);
+    lock_ = number >= 0 ? Descriptor(number, lock_path) : open_lock(lock_path);
+    if (lock_.number() < 0) continue;
+    if (is_locked_by_another(lock_)) refuse();
+    struct stat facts {};
+    if (::fstat(lock_.number(), &facts) != 0 || facts.st_nlink == 0) continue;
+    if (number >= 0) break;
+    // Without the mark, a part of ours that a kill leaves may be overlooked, and that is all.
+    std::ignore = ::ftruncate(lock_.number(), 1);
+    clear_dead_writers(lock_, destination_);
+    break;
   }
-  if (::flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) refuse(folder_);
+  owner_path_ =
+      fmt::format("{}.{}{}_{}", stem, own_prefixes().processes, ::getpid(), random_word());
 }
 
 PartClaim::~PartClaim() {
   remove_parts(owner_path_, destination_);
-  lock_ = {};
-  ::rmdir(folder_.c_str());
+  struct stat facts {};
+  const bool is_alone = ::fstat(lock_.number(), &facts) == 0 && facts.st_size == 0;
+  if (is_alone || clear_dead_writers(lock_, destination_)) ::unlink(lock_.name().c_str());
 }
 
 std::string PartClaim::new_path() const { return owner_path_ + kNewSuffix; }
@@ -234,8 +244,10 @@ std::string PartClaim::new_path() const { return owner_path_ + kNewSuffix; }
 std::string PartClaim::displaced_path() const { return owner_path_ + kDisplacedSuffix; }
 
 void PartClaim::clear_leftovers(const std::string& destination) {
-  for (const std::string& folder : part_folders(destination)) {
-    clear_dead_writers(folder, destination);
+  clear_released_part(destination);
+  const Descriptor lock = open_lock(part_stem(destination) + kLockSuffix);
+  if (lock.number() >= 0 && !is_locked_by_another(lock) && clear_dead_writers(lock, destination)) {
+    ::unlink(lock.name().c_str());
   }
 }
 

@@ -6,9 +6,12 @@
 
 namespace restride {
 
-/// One writer's place beside an output: in the folder `.NAME.restride-part`, a locked file OWNER,
-/// and OWNER.new to build in. No two writers ever have the same OWNER, so none can publish what
-/// another wrote, even where locks hold only within a node or not at all.
+/// One writer's place beside an output: `.NAME.restride-part.OWNER.new`. No two writers ever have
+/// the same OWNER, so none can publish what another wrote, even where locks hold only within a node
+/// or not at all.
+///
+/// The file `.NAME.restride-part.lock` exists while any such part may, so the folder is listed only
+/// after a kill or a clash. It is empty until a second writer comes by.
 class PartClaim {
  public:
   /// Clears leftovers first. Throws kAlreadyExists if a lock shows another writer at work. Errors
@@ -29,7 +32,6 @@ class PartClaim {
 
  private:
   std::string destination_;
-  std::string folder_;
   std::string owner_path_;
   Descriptor lock_;
 };

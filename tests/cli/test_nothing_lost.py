@@ -14,12 +14,12 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
-def part_of(output):
-    return output.with_name(f".{output.name}.restride-part")
+def parts_of(output):
+    return list(output.parent.glob(f".{output.name}.restride-part.*.new"))
 
 
 def is_being_written(output):
-    return any(part.stat().st_size > 0 for part in part_of(output).glob("*.new"))
+    return any(part.stat().st_size > 0 for part in parts_of(output))
 
 
 def test_an_existing_output_is_kept_unless_overwritten(scan, pixels, out):
@@ -96,7 +96,7 @@ def test_an_ended_job_leaves_the_old_output(tmp_path, scan, pixels, out, number)
         process.send_signal(number)
         assert process.wait(30) == -number
     assert output.read_text() == "old"
-    assert part_of(output).exists() == (number == signal.SIGKILL)
+    assert bool(parts_of(output)) == (number == signal.SIGKILL)
     run("convert", scan, "-o", output, "--overwrite")
     assert list(out.iterdir()) == [output]
 
@@ -107,7 +107,7 @@ def test_a_killed_store_is_cleared_and_the_old_one_kept(tmp_path, scan, pixels, 
     old = (store / "zarr.json").read_text()
     source = write_endless_input(tmp_path / "big.npy")
     with started("convert", source, "-o", store, "--overwrite") as process:
-        wait_until(process, lambda: any(part_of(store).glob("*.new/zarr.json")))
+        wait_until(process, lambda: is_being_written(store))
     assert "already exists" in run("convert", scan, "-o", store, check=False).stderr
     assert list(out.iterdir()) == [store]
     assert (store / "zarr.json").read_text() == old
@@ -157,11 +157,11 @@ def test_a_killed_batch_resumes_and_clears_only_its_own_leftovers(tmp_path, out,
     with started("batch", *inputs, "-o", out) as process:
         wait_until(process, lambda: (out / "a.npy").exists() and is_being_written(out / "b.npy"))
     assert not (out / "b.npy").exists()
-    anothers = part_of(out / "c.npy")
+    anothers = out / ".c.npy.restride-part"
     anothers.write_text("in progress on another node")
     np.save(inputs[1], small)
     assert "1 converted (16 bytes), 1 up to date" in (
         run("batch", *inputs, "-o", out, "--resume", *SLOW_FLAGS).stderr
     )
     np.testing.assert_array_equal(np.load(out / "b.npy"), np.load(out / "a.npy"))
-    assert list(out.glob(".*-part")) == [anothers]
+    assert list(out.glob(".*-part*")) == [anothers]

@@ -67,13 +67,13 @@ def test_each_writer_publishes_only_its_own(job, out, name, overwrite, habits):
 
 @each_kind
 @pytest.mark.parametrize("habits", ["", CLUSTER])
-@pytest.mark.parametrize("removed", [".*", ".*/*.new"])
+@pytest.mark.parametrize("removed", [".*", ".*.new"])
 def test_a_writer_whose_part_was_removed_fails(job, out, name, habits, removed):
     old_job, old_pixels = job(name)
     run(*old_job)
     with paused(*job(name, "--overwrite")[0], habits=habits) as writer:
-        (part,) = out.glob(removed)
-        shutil.rmtree(part) if part.is_dir() else part.unlink()
+        for part in out.glob(removed):
+            shutil.rmtree(part) if part.is_dir() else part.unlink()
         status, messages = finish(writer)
     assert (status, "was removed while it was being written" in messages) == (1, True)
     assert_holds(out / name, old_pixels)
@@ -88,9 +88,18 @@ def test_a_part_is_cleared_when_its_writer_is_surely_dead(job, out, name, killed
     command, pixels = job(name)
     with paused(*command, habits=killed_on):
         pass
-    assert len(os.listdir(out)) == 1
+    assert any(out.glob(".*.new"))
     run(*command, env=disk(cleared_on))
     assert_holds(out / name, pixels)
+    assert os.listdir(out) == [name]
+
+
+@each_kind
+def test_a_killed_writer_is_not_forgotten_when_its_rival_ends(job, out, name):
+    command, _ = job(name, "--overwrite")
+    with paused(*command, habits=CLUSTER) as first, paused(*command, habits=CLUSTER):
+        assert finish(first)[0] == 0
+    run(*command, env=disk(CLUSTER))
     assert os.listdir(out) == [name]
 
 
@@ -101,7 +110,7 @@ def test_a_part_from_another_node_stays_for_a_week(job, out, name):
         for days, is_kept in [(6, True), (8, False)]:
             backdate(out, days)
             run(*command, env=disk("nfs"))
-            assert any(out.glob(".*/*.new")) == is_kept
+            assert any(out.glob(".*.new")) == is_kept
         assert finish(distant)[0] == 1
     assert_holds(out / name, pixels)
     assert os.listdir(out) == [name]
@@ -130,7 +139,7 @@ def test_a_store_that_a_killed_writer_moved_aside_is_put_back(job, out):
     command, pixels = job("a.zarr")
     run(*command)
     with paused(*job("a.zarr", "--overwrite")[0], habits=CLUSTER):
-        (part,) = out.glob(".*/*.new")
+        (part,) = out.glob(".*.new")
         (out / "a.zarr").rename(part.with_suffix(".old"))
     assert "already exists" in run(*command, env=disk(CLUSTER), check=False).stderr
     assert_holds(out / "a.zarr", pixels)
