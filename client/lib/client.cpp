@@ -56,8 +56,8 @@ Transfer reading(const Inputs& inputs, const Request& request) {
 
 Transfer converting(const Inputs& inputs, const Request& request) {
   return [&](Exchange& exchange, Assembly& assembly, const Exchange::DeliveryMaker& delivery) {
-    return exchange.convert(message_for<v1::ConvertStackRequest>(request), UploadPlan(inputs),
-                            assembly, delivery);
+    return exchange.convert(message_for<v1::ConvertStackRequest>(request),
+                            UploadPlan(inputs, request.read), assembly, delivery);
   };
 }
 
@@ -98,6 +98,7 @@ struct Client::State {
         return inspection;
       }
       request.clear_conversion();
+      if (page.auto_axes_implied()) request.mutable_read()->set_auto_axes(true);
       request.set_version(page.version());
       request.set_first_series(std::ssize(stack.series));
       request.set_first_file(std::ssize(stack.files));

@@ -143,7 +143,23 @@ class Combiner {
     Growing& growing = growing_[known->second];
     growing.series.pages.insert(growing.series.pages.end(), part.pages.begin(), part.pages.end());
     growing.lengths.push_back(length);
+    merge_metadata(growing.series, part);
     return growing;
+  }
+
+  /// Keeps the channels and origins that hold for every part.
+  void merge_metadata(PageSeries& whole, const PageSeries& part) const {
+    if (join_ == 'C') {
+      whole.channels.insert(whole.channels.end(), part.channels.begin(), part.channels.end());
+    } else if (!std::ranges::equal(whole.channels, part.channels, {}, &Channel::name,
+                                   &Channel::name)) {
+      whole.channels.clear();
+    }
+    std::erase_if(whole.origins, [&](const Origin& origin) {
+      const auto other = std::ranges::find(part.origins, origin.axis, &Origin::axis);
+      return origin.axis != join_ &&
+             (other == part.origins.end() || other->position != origin.position);
+    });
   }
 
   PageSeries finish_series(Growing& growing) const {

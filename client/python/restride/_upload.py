@@ -94,12 +94,14 @@ class Upload:
             if names is None:
                 names = self._add_arrays(role, given)
             else:
-                self._add_files(names)
+                self._add_files(role, names)
             getattr(self.request.inputs, role).extend(map(to_wire_text, names))
 
-    def _add_files(self, inputs: list[str]) -> None:
-        for path in dict.fromkeys(files_of(inputs)):
-            part = _FilePart(path, self.request.read.salvage)
+    def _add_files(self, role: str, inputs: list[str]) -> None:
+        read = self.request.read
+        files = files_of(inputs, read.auto_axes, read.pattern if role == "stack" else "")
+        for path in dict.fromkeys(files):
+            part = _FilePart(path, read.salvage)
             first = self._parts.setdefault(os.path.normpath(part.name), part)
             if not isinstance(first, _FilePart) or not first.is_as_planned(part.status):
                 clash = "are different files that an upload cannot tell apart"
