@@ -83,6 +83,32 @@ def test_per_folder(batch, tmp_path, write_stack, inputs):
     assert_outputs(tmp_path, expected)
 
 
+def test_an_acquisition_is_whole_or_said_not_to_be(
+    convert_on_each_route, batch, tmp_path, write_stack
+):
+    def write(time, wave):
+        return write_stack(tmp_path / f"in/p/TimePoint_{time}/p_B02_w{wave}.TIF", (4, 6))
+
+    def convert(path, *flags):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        return set(batch(tmp_path / path, *flags, *convert_on_each_route.route_flags))
+
+    plate = [[write(time, wave) for wave in (1, 2)] for time in (1, 2)]
+    for flags in (["--axes", "auto"], ["--pattern", "TimePoint_{T}/p_B02_w{C}.TIF"]):
+        convert("in", "--per-folder", "--recursive", *flags)
+        assert_outputs(tmp_path, {"p.npy": plate})
+        assert "warning" not in batch.stderr
+    parts = {"TimePoint_1.npy", "TimePoint_2.npy"}
+    for path, flags in [("in/p", []), ("in/p/*", ["--axes", "auto"])]:
+        assert convert(path, "--per-folder", *flags) == parts
+        assert batch.stderr.count("one part of an acquisition") == 2
+    assert len(convert("in", "--recursive", "--axes", "auto")) == 4
+    assert "use --per-folder" in batch.stderr
+    write_stack(tmp_path / "in/p/overview.tif", (4, 6))
+    assert convert("in/p", "--per-folder") == {"p.npy"}
+    assert "leaves out subfolders such as TimePoint_" in batch.stderr
+
+
 def test_bad_files_do_not_stop_the_rest(convert_on_each_route, batch, tmp_path, write_stack):
     top = tmp_path / "in"
     expected = {f"{name}.npy": write_stack(top / f"{name}.tif") for name in "az"}

@@ -16,6 +16,7 @@
 #include "client/cli/terminal/interrupt.h"
 #include "client/cli/terminal/json_report.h"
 #include "client/cli/terminal/progress.h"
+#include "plan/implied_auto.h"
 #include "store/staged_output.h"
 #include "store/version.h"
 
@@ -74,6 +75,13 @@ class Batch {
     items_ = find_stacks(invocation_, route_.files());
     settle_shard(items_, invocation_.batch.shard, route_, stacks_in_flight());
     refuse_clashes(items_);
+    const ReadOptions& read = invocation_.request.read;
+    if ((read.auto_axes || !read.pattern.empty()) && !invocation_.batch.per_folder &&
+        items_.size() > 1) {
+      print_warnings(
+          std::array{std::string("each file is a stack of its own; where several make one "
+                                 "acquisition, use --per-folder")});
+    }
     std::erase_if(items_, [](const BatchItem& item) { return !item.is_ours; });
     for (const BatchItem& item : items_) {
       total_bytes_ += item.bytes;
@@ -151,6 +159,7 @@ class Batch {
     ++done_stacks_;
     if (outcome.status == Status::kConverted) advance(1);
     if (!outcome.summary) return;
+    if (!item.warning.empty()) outcome.summary->warnings.push_back(item.warning);
     for (const std::string& warning : outcome.summary->warnings) {
       print_warnings(std::array{fmt::format("{}: {}", item.input, warning)});
     }
@@ -184,9 +193,12 @@ class Batch {
     Target target = make_target(invocation_, outcome.output, format_of_path(outcome.output));
     const std::unique_ptr<Stack> stack = route_.open({item.input}, std::ssize(items_));
     const std::string name = name_for(item);
-    const std::optional<Recipe> recipe = recipe_for(item, stack->info());
+    const StackInfo& info = stack->info();
+    const std::optional<Recipe> recipe = recipe_for(item, info);
+    // Release 0.1.0 gave another array, and a daemon's `info` does not show that in its version.
+    const bool implies_auto = implied_auto(info, target.request).applies;
     const BatchRecord::State state = record_.state_of(
-        name, recipe, inode_recipe(invocation_, stack->info(), route_.references()));
+        name, recipe, implies_auto ? "" : inode_recipe(invocation_, info, route_.references()));
     if (state == BatchRecord::State::kUpToDate) {
       outcome.status = Status::kSkipped;
       return;
@@ -202,7 +214,6 @@ class Batch {
     target.output.memory_bytes /= std::min<std::int64_t>(stacks_in_flight(), std::ssize(items_));
     target.output.before_commit = [&](const std::string& path) { record_.add(name, recipe, path); };
     outcome.summary = stack->write(target.request, target.output, call);
-    if (!item.warning.empty()) outcome.summary->warnings.push_back(item.warning);
     outcome.status = Status::kConverted;
   }
 

@@ -65,6 +65,23 @@ class StackFinder {
     }
   }
 
+  /// Says so if a folder's stack seems to be less than its acquisition.
+  std::string missing_parts(const std::string& folder) const {
+    if (is_part_folder(key_(folder))) {
+      return "its name says that it is one part of an acquisition: for the whole, give the folder "
+             "above and --axes auto";
+    }
+    // These two report what they leave out.
+    if (read_.auto_axes || !read_.pattern.empty()) return "";
+    for (const std::string& name : files_.list(folder)) {
+      if (!is_part_folder(name) || files_.status(Path(folder) / name).kind != PathKind::kFolder)
+        continue;
+      return fmt::format("the stack leaves out subfolders such as {}, which --axes auto enters",
+                         name);
+    }
+    return "";
+  }
+
   /// `place` is the folder's path below the input.
   void add_folder(const std::string& folder, const Path& place) {
     const FileStatus status = files_.status(folder);
@@ -80,7 +97,8 @@ class StackFinder {
       add({.input = folder,
            .is_folder = true,
            .stem = place.empty() ? Path(key_(folder)).filename() : place,
-           .files = tiffs});
+           .files = tiffs,
+           .warning = missing_parts(folder)});
     }
     // With --per-folder, a folder that only holds folders stands for them.
     if (!options_.recursive && !(options_.per_folder && place.empty() && tiffs.empty())) return;

@@ -113,7 +113,7 @@ BatchRecord::State BatchRecord::state_of(const std::string& name,
     recorded.add(entry.modified_ns);
     if (entry.bytes != output.size || !written.could_be(recorded)) continue;
     const bool is_same = entry.recipe ? recipe && is_same_recipe(*entry.recipe, *recipe)
-                                      : entry.inode_recipe == inode_recipe;
+                                      : !inode_recipe.empty() && entry.inode_recipe == inode_recipe;
     // A coarse clock can give two outputs one stamp, and then either may be the one in place.
     if (!is_same) return State::kStale;
     state = State::kUpToDate;
