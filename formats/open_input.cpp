@@ -8,6 +8,7 @@
 #include "formats/choose_files.h"
 #include "formats/numbering.h"
 #include "formats/opening.h"
+#include "store/growing_files.h"
 
 namespace restride {
 namespace {
@@ -59,7 +60,9 @@ std::shared_ptr<const Dataset> open_dataset(const std::shared_ptr<const Store>& 
                                             const ReadOptions& options, const InputLimits& limits,
                                             bool is_reference) {
   Opening opening{
-      .options = options, .limits = limits, .files = std::make_shared<FileTable>(files)};
+      .options = options,
+      .limits = limits,
+      .files = std::make_shared<FileTable>(options.salvage ? ignoring_growth(files) : files)};
   choose_files(inputs, opening);
   opening.files->add(opening.inputs.files[0]);
   auto dataset = std::make_shared<Dataset>(open_by_format(opening, is_reference));

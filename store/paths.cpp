@@ -106,15 +106,6 @@ std::vector<std::string> match_glob(const Store& files, std::string_view pattern
   return matches;
 }
 
-/// Whether instruments give this name to a part of one acquisition, as in TimePoint_1 or Pos0.
-bool is_part_folder(std::string_view path) {
-  constexpr std::array<std::string_view, 3> kWords{"timepoint_", "zstep_", "pos"};
-  const std::string name = to_lower(base_name(path));
-  return std::ranges::any_of(kWords, [&](std::string_view word) {
-    return name.size() > word.size() && name.starts_with(word) && is_digit(name[word.size()]);
-  });
-}
-
 struct Listing {
   std::vector<std::string> tiffs;
   std::vector<std::string> folders;
@@ -185,6 +176,14 @@ bool is_tiff_name(std::string_view path) {
   const std::size_t dot = name.rfind('.');
   if (name.starts_with('.') || dot == std::string_view::npos) return false;
   return std::ranges::find(kExtensions, to_lower(name.substr(dot))) != kExtensions.end();
+}
+
+bool is_part_folder(std::string_view path) {
+  constexpr std::array<std::string_view, 3> kWords{"timepoint_", "zstep_", "pos"};
+  const std::string name = to_lower(base_name(path));
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return name.size() > word.size() && name.starts_with(word) && is_digit(name[word.size()]);
+  });
 }
 
 bool natural_less(std::string_view left, std::string_view right) {

@@ -23,6 +23,9 @@ std::string normal_path(const std::string& path);
 /// Whether a folder's listing takes this file: it has a TIFF extension and is not hidden.
 bool is_tiff_name(std::string_view path);
 
+/// Whether instruments give this name to a part of one acquisition, as in TimePoint_1 or Pos0.
+bool is_part_folder(std::string_view path);
+
 /// Numbers compare by value and letters without case, so `f2` comes before `F10`.
 bool natural_less(std::string_view left, std::string_view right);
 

@@ -11,6 +11,7 @@
 #include "proto/messages.h"
 #include "proto/wire_text.h"
 #include "server/inputs/roots.h"
+#include "store/version.h"
 
 namespace restride {
 namespace {
@@ -71,7 +72,9 @@ struct Versions {
   /// Differs if the request implied `auto`.
   std::string opened;
 
-  bool has(const std::string& version) const { return version == requested || version == opened; }
+  bool has(const std::string& version) const {
+    return is_same_version(version, requested) || is_same_version(version, opened);
+  }
 };
 
 Versions open_datasets(Call& call, const v1::Inputs& inputs, const DatasetOpener& opener,
