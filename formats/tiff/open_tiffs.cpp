@@ -117,8 +117,8 @@ Dataset open_tiffs(Opening& opening) {
     tiff::settle_absent_planes(
         opening, series,
         options.series.value_or(std::ssize(dataset.series)) == std::ssize(dataset.series));
-    // Items number the frames as they were.
-    if (arranges || series.pages.size() != planes) dataset.items.clear();
+    // Items number the stored frames as they were.
+    if (arranges || series.pages.size() != planes || !series.absence.empty()) dataset.items.clear();
     // What cannot be read in one series does not stand in the way of another.
     const bool is_read =
         combined.series.size() == 1 || options.series == std::ssize(dataset.series);

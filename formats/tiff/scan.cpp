@@ -44,10 +44,13 @@ class Scanner {
     }
   }
 
+  /// Then whatever may be a cut counts as one, and the frames form I.
+  bool salvages() const { return context_.opening.options.salvage; }
+
   void walk_directories() {
     for (std::int64_t offset = follow(reader_.first_directory()); offset != 0;
          offset = follow(directory_.next)) {
-      if (offset == reader_.size() && ends_an_export()) return;
+      if (offset == reader_.size() && !salvages() && ends_an_export()) return;
       add_page(read_page_format(offset));
     }
   }
@@ -149,7 +152,7 @@ class Scanner {
     read_chunks(reader_, directory_, 0, format.chunk_count(), chunks_);
     const bool unwrapped =
         wrapped_ && !format.reduced && wrapped_->restore_chunks(chunks_, is_lsm_);
-    if (context_.opening.options.salvage) check_written();
+    if (salvages()) check_written();
     Warnings expected;
     // LSM gives the sizes before compression.
     const bool counts_are_wrong = is_lsm_ && format.compressed();
@@ -202,13 +205,14 @@ class Scanner {
   /// Tells a cut from a mistake in a tag that nothing here needs. Nothing whole follows a cut.
   void check_stray_values() {
     if (scanned_.damaged) return;
-    if (last_child_ <= reader_.size() + kPaddingBytes || whole_end_ < reader_.size()) {
+    if (salvages() || last_child_ <= reader_.size() + kPaddingBytes ||
+        whole_end_ < reader_.size()) {
       reader_.require(last_child_, 2, "sub-images");
     }
-    if (!overhanging_ || overhanging_->position < whole_end_) return;
+    if (!overhanging_ || (overhanging_->position < whole_end_ && !salvages())) return;
     constexpr int kFirstPrivateTag = 32768;
     const int tag = static_cast<int>(overhanging_->tag);
-    if (tag < kFirstPrivateTag) {
+    if (tag < kFirstPrivateTag || salvages()) {
       reader_.require(overhanging_->position, overhanging_->count * overhanging_->size, "tags");
     }
     context_.opening.warnings.add(

@@ -127,7 +127,7 @@ def test_imagej_origins(info, save, noise):
 @pytest.mark.parametrize(
     ("labels", "names"),
     [
-        (["DAPI\nmore", "α-tubulin"] * 3, ["DAPI", "α-tubulin"]),
+        (["DAPI\nmore", "λ-tubulin"] * 3, ["DAPI", "λ-tubulin"]),
         (["DAPI", "GFP"], ["DAPI", "GFP"]),
         ([f"plane {k}" for k in range(6)], ["", ""]),
     ],

@@ -164,7 +164,7 @@ def test_images_that_name_no_pages_follow_one_another(reads, save, noise, data):
 def test_channels_and_origins(info, save, noise):
     metadata = {
         "axes": "ZCYX",
-        "Channel": {"Name": ["DAPI", "α"], "Color": [0x0000FFFF, -16711681]},
+        "Channel": {"Name": ["DAPI", "λ"], "Color": [0x0000FFFF, -16711681]},
         "Plane": {
             "PositionX": [1.5] * 4,
             "PositionXUnit": ["mm"] * 4,
@@ -180,7 +180,7 @@ def test_channels_and_origins(info, save, noise):
 
     assert series()["channels"] == [
         {"name": "DAPI", "color": "0000FF"},
-        {"name": "α", "color": "FF00FF"},
+        {"name": "λ", "color": "FF00FF"},
     ]
     assert series()["origins"] == {"Z": -4, "X": 1500}
     metadata["Plane"]["PositionZ"].reverse()
