@@ -1,4 +1,5 @@
 find_package(TIFF 4.5 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
