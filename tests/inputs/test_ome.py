@@ -234,6 +234,15 @@ def test_a_missing_or_foreign_sibling(convert, reads, save, save_set, tmp_path):
     reads(frames[::2], tmp_path, "--salvage", axes="IYX", warns="salvaged 2 whole frames")
 
 
+def test_a_missing_file_is_filled_on_each_route(convert_on_each_route, save_set, tmp_path):
+    frames = save_set()
+    (tmp_path / NAMES[1]).unlink()
+    assert NAMES[1] in convert_on_each_route.refusal(tmp_path / NAMES[0])
+    frames[1] = 7
+    filled = convert_on_each_route(tmp_path / NAMES[0], "--missing", "fill", "--fill", 7)
+    np.testing.assert_array_equal(filled, frames)
+
+
 def test_a_stray_copy_does_not_double_the_set(convert, save, save_set, tmp_path):
     save_set()
     save((tmp_path / NAMES[0]).read_bytes(), "z copy.ome.tif")
