@@ -164,7 +164,7 @@ def test_images_that_name_no_pages_follow_one_another(reads, save, noise, data):
 def test_channels_and_origins(info, save, noise):
     metadata = {
         "axes": "ZCYX",
-        "Channel": {"Name": ["DAPI", "α"], "Color": [0x0000FFFF, -16711681]},
+        "Channel": {"Name": ["DAPI", "λ"], "Color": [0x0000FFFF, -16711681]},
         "Plane": {
             "PositionX": [1.5] * 4,
             "PositionXUnit": ["mm"] * 4,
@@ -180,7 +180,7 @@ def test_channels_and_origins(info, save, noise):
 
     assert series()["channels"] == [
         {"name": "DAPI", "color": "0000FF"},
-        {"name": "α", "color": "FF00FF"},
+        {"name": "λ", "color": "FF00FF"},
     ]
     assert series()["origins"] == {"Z": -4, "X": 1500}
     metadata["Plane"]["PositionZ"].reverse()
@@ -232,6 +232,15 @@ def test_a_missing_or_foreign_sibling(convert, reads, save, save_set, tmp_path):
     assert f"{NAMES[1]}, which is missing" in convert.refusal(tmp_path / NAMES[0])
     reads(frames[::2], tmp_path, "--select", "T=::2", axes="TYX", warns=NAMES[1])
     reads(frames[::2], tmp_path, "--salvage", axes="IYX", warns="salvaged 2 whole frames")
+
+
+def test_a_missing_file_is_filled_on_each_route(convert_on_each_route, save_set, tmp_path):
+    frames = save_set()
+    (tmp_path / NAMES[1]).unlink()
+    assert NAMES[1] in convert_on_each_route.refusal(tmp_path / NAMES[0])
+    frames[1] = 7
+    filled = convert_on_each_route(tmp_path / NAMES[0], "--missing", "fill", "--fill", 7)
+    np.testing.assert_array_equal(filled, frames)
 
 
 def test_a_stray_copy_does_not_double_the_set(convert, save, save_set, tmp_path):
