@@ -134,7 +134,7 @@ class SequenceReader {
         keep(path, InputReader(context_, set_members_, false).read(path, opening_.open(input)));
       }
     }
-    if (opening_.options.auto_axes) complete_acquisitions();
+    if (context_.salvaged.empty()) find_acquisitions();
     for (const std::string& path : paths_) sequence_.in_a_set.push_back(in_a_set(path));
     return std::move(sequence_);
   }
@@ -149,29 +149,35 @@ class SequenceReader {
     return !set_members_.empty() && set_members_.contains(normal_path(path));
   }
 
-  /// Under `auto`, an acquisition's files are a set too: its headers say which are missing, and an
-  /// NDTiff index brings in the parts that were not named.
-  void complete_acquisitions() {
-    if (!context_.salvaged.empty()) return;
+  /// An acquisition's files are a set too, where something other than the usual check of names says
+  /// whether any is missing.
+  void find_acquisitions() {
+    const bool reads_headers = opening_.options.auto_axes;
     std::set<std::string> ndtiff_parts;
     for (const FileStack& stack : sequence_.stacks) {
-      if (!is_scanimage_part(stack) && !is_ndtiff_part(stack)) continue;
+      if (!is_ndtiff_part(stack) && !(reads_headers && is_scanimage_part(stack))) continue;
       const std::string& path = opening_.files->path(context_.index.page(stack.loose[0]).file);
       (is_ndtiff_part(stack) ? ndtiff_parts : set_members_).insert(normal_path(path));
     }
+    if (ndtiff_parts.empty()) return;
     for (const std::string& path : paths_) {
-      if (ndtiff_parts.empty() || !ndtiff_parts.contains(normal_path(path)) || in_a_set(path)) {
-        continue;
+      if (reads_headers && ndtiff_parts.contains(normal_path(path)) && !in_a_set(path)) {
+        add_indexed_parts(path, ndtiff_parts);
       }
-      for (std::string& member : ndtiff_files(opening_.files->store(), path, opening_.limits)) {
-        const std::string normal = normal_path(member);
-        if (!set_members_.insert(normal).second || ndtiff_parts.contains(normal)) continue;
-        if (!is_tiff_name(member)) {
-          sequence_.used.push_back(std::move(member));
-          continue;
-        }
+    }
+    if (are_consecutive_ndtiff_parts(ndtiff_parts)) set_members_.merge(ndtiff_parts);
+  }
+
+  /// An NDTiff index brings in the parts that were not named.
+  void add_indexed_parts(const std::string& path, const std::set<std::string>& named) {
+    for (std::string& member : ndtiff_files(opening_.files->store(), path, opening_.limits)) {
+      const std::string normal = normal_path(member);
+      if (!set_members_.insert(normal).second || named.contains(normal)) continue;
+      if (is_tiff_name(member)) {
         keep(member,
              InputReader(context_, set_members_, false).read(member, opening_.files->add(member)));
+      } else {
+        sequence_.used.push_back(std::move(member));
       }
     }
   }

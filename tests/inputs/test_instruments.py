@@ -45,6 +45,7 @@ def test_scanimage_movie(reads, described, folder, noise, version, averaged):
     path = folder(scanimage_files(a[:, None, None], version, averaged=averaged, frames_per_file=2))
     reads(a, path, *AUTO, axes="TCYX")
     reads(a.reshape(10, 6, 7), path, axes="IYX", warns="--axes auto")
+    reads(a[:, 1], path, "--select", "C=1", axes="TYX", warns="auto")
     assert described(path, *AUTO)[0]["T"] == (0.05 * averaged, "second")
 
 
@@ -165,7 +166,9 @@ def test_scanimage_with_any_file_removed_is_right_or_refused(convert, folder, no
 
 def test_suite2p_recipe(convert_on_each_route, folder, noise):
     text = (REPOSITORY / "docs/instruments.md").read_text()
-    (arguments,) = re.findall(r"^ *restride convert scan/ (.*) -o \S+/data.bin$", text, re.MULTILINE)
+    (arguments,) = re.findall(
+        r"^ *restride convert scan/ (.*) -o \S+/data.bin$", text, re.MULTILINE
+    )
     a = noise(4, 3, 2, 6, 7, dtype=np.int16)
     path = folder(scanimage_files(a[:, :, None], flyback=1, frames_per_file=7))
     for z in range(3):
@@ -204,6 +207,24 @@ def test_ndtiff_from_any_part_on_each_route(convert_on_each_route, folder, noise
     path = folder(ndtiff_files(images, ndtiff_names(3), axes_in_pages=False))
     for given in (path, path / ndtiff_names(3)[1]):
         np.testing.assert_array_equal(convert_on_each_route(given, *AUTO), a)
+
+
+def test_ndtiff_2_is_found_in_its_subfolder(convert_on_each_route, folder, noise, rng):
+    a = noise(3, 2, 5, 8)
+    for name, level in [("Downsampled_x2", a[..., ::2, ::2]), ("Full resolution", a)]:
+        images = arrivals(level, rng, time=range(3), channel=range(2))
+        path = folder(ndtiff_files(images, ndtiff_names(2), 2, axes_in_pages=False), f"in/{name}")
+    np.testing.assert_array_equal(convert_on_each_route(path.parent, *AUTO), a)
+
+
+def test_ndtiff_position_in_a_missing_part(convert, reads, folder, noise):
+    a = noise(3, 2, 5, 7)
+    images = [({"position": p, "z": z}, a[p, z]) for p, z in np.ndindex(3, 2)]
+    files = ndtiff_files(images, ndtiff_names(3))
+    del files[ndtiff_names(3)[1]]
+    path = folder(files)
+    assert ndtiff_names(3)[1] in convert.refusal(path, *AUTO, "--series", 1)
+    reads(a[2], path, *AUTO, "--series", 2, axes="ZYX")
 
 
 def test_ndtiff_positions_and_custom_axes(convert, reads, folder, noise, rng):

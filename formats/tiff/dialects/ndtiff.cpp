@@ -355,6 +355,16 @@ std::optional<FileStack> read_ndtiff(Context& /*context*/, ScannedFile& file) {
 
 bool is_ndtiff_part(const FileStack& stack) { return stack.header.type() == typeid(NdTiffPart); }
 
+bool are_consecutive_ndtiff_parts(const std::set<std::string>& paths) {
+  std::string_view stem = *paths.begin();
+  if (!stem.ends_with("NDTiffStack.tif")) return false;
+  stem.remove_suffix(std::string_view(".tif").size());
+  for (std::size_t part = 1; part < paths.size(); ++part) {
+    if (!paths.contains(fmt::format("{}_{}.tif", stem, part))) return false;
+  }
+  return true;
+}
+
 std::vector<FileStack> arrange_ndtiff(const Context& context,
                                       const std::vector<const FileStack*>& parts,
                                       Warnings& warnings) {

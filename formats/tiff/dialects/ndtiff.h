@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "formats/tiff/dialects/dialect.h"
@@ -7,6 +9,9 @@
 namespace restride::tiff {
 
 bool is_ndtiff_part(const FileStack& stack);
+
+/// Whether these are one data set's parts from the first, which has no number, with none skipped.
+bool are_consecutive_ndtiff_parts(const std::set<std::string>& paths);
 
 /// A stack for each data set that these parts belong to, with a series for each position.
 std::vector<FileStack> arrange_ndtiff(const Context& context,
