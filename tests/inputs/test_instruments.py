@@ -21,7 +21,8 @@ def folder(save):
     """Writes contents by name into one folder, and returns that."""
 
     def write(files, name="in"):
-        return [save(content, f"{name}/{file}") for file, content in files.items()][0].parent
+        paths = [save(content, f"{name}/{file}") for file, content in files.items()]
+        return paths[0].parent
 
     return write
 

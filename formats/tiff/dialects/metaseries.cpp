@@ -28,7 +28,10 @@ class PlaneProperties {
   std::string_view text(const char* id) const {
     return plane_.find_child_by_attribute("id", id).attribute("value").value();
   }
-  double real(const char* id) const { return to_real(text(id)).value_or(0); }
+  double real(const char* id) const {
+    const double value = to_real(text(id)).value_or(0);
+    return std::isfinite(value) ? value : 0;
+  }
 
   std::string channel_name() const { return header_text(text("_IllumSetting_")); }
 
