@@ -66,7 +66,7 @@ double even_step(const std::vector<double>& values) {
 
 std::string header_text(std::string_view bytes) {
   constexpr std::size_t kLongestName = 1024;
-  const std::string text(trim(bytes.substr(0, std::min(bytes.find('\0'), kLongestName))));
+  std::string text(trim(bytes.substr(0, std::min(bytes.find('\0'), kLongestName))));
   using Handler = nlohmann::json::error_handler_t;
   const nlohmann::json value = text;
   if (value.dump(-1, ' ', false, Handler::ignore) == value.dump(-1, ' ', false, Handler::replace)) {
