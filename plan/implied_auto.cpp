@@ -28,11 +28,22 @@ bool is_stored_axis(char axis, const StackInfo& stack, std::optional<std::int64_
   return std::ranges::all_of(stack.series, has_it);
 }
 
+/// For names that seem to hold one of these axes, but not so that `auto` could take it.
+std::string pattern_warning(std::string_view absent, const std::string& pattern) {
+  for (const char axis : absent) {
+    if (pattern.find(std::string{'{', axis}) == std::string::npos) continue;
+    return fmt::format(
+        "the stack has no {}, so no frame is left out for it; --pattern '{}' would take one from "
+        "the names",
+        axis, pattern);
+  }
+  return {};
+}
+
 }  // namespace
 
 ImpliedAuto implied_auto(const StackInfo& stack, const Request& request) {
-  if (!stack.auto_axes || !request.axes.empty() || !request.read.pattern.empty()) return {};
-  const AutoAxes& found = *stack.auto_axes;
+  if (!request.axes.empty() || !request.read.pattern.empty()) return {};
   std::string narrowed = narrowed_axes(request);
   std::string named = narrowed + request.order;
   for (char& axis : narrowed) {
@@ -40,20 +51,22 @@ ImpliedAuto implied_auto(const StackInfo& stack, const Request& request) {
     if (renamed != request.rename.end()) axis = renamed->from;
   }
   for (const AxisRename& each : request.rename) named += each.from;
-  const auto only_auto = std::ranges::find_if(narrowed, [&](char axis) {
-    return axis != 'I' && found.axes.find(axis) != std::string::npos &&
-           !is_stored_axis(axis, stack, request.read.series);
+  std::erase_if(narrowed, [&](char axis) {
+    return axis == 'I' || is_stored_axis(axis, stack, request.read.series);
   });
-  if (only_auto == narrowed.end()) return {};
+  const std::size_t at =
+      stack.auto_axes ? narrowed.find_first_of(stack.auto_axes->axes) : std::string::npos;
+  if (at == std::string::npos) return {false, pattern_warning(narrowed, stack.suggested_pattern)};
+  const AutoAxes& found = *stack.auto_axes;
   const std::string shape = format_axes(found.axes, found.shape);
   if (named.find('I') != std::string::npos) {
     return {false, fmt::format("the request names I, so {0} is taken to have one entry and no "
                                "frame is left out for it; --axes auto would read {1}",
-                               *only_auto, shape)};
+                               narrowed[at], shape)};
   }
   return {true, fmt::format("only headers or names give {}, so the stack is read with --axes "
                             "auto, as {}",
-                            *only_auto, shape)};
+                            narrowed[at], shape)};
 }
 
 }  // namespace restride

@@ -40,7 +40,8 @@ void check_present(const Request& request, const View& view) {
   fail(ErrorCode::kBadData, "{}, and the request reads one, at {}: {}", view.spec->absence, plane,
        request.read.missing == Missing::kDrop
            ? "--missing drop would keep nothing, so select around them or give --missing fill"
-           : "select around them, or give --missing fill or --missing drop");
+           : "select around them, or give --missing fill or --missing drop; --salvage takes the "
+             "stored frames along I");
 }
 
 }  // namespace restride
