@@ -55,7 +55,7 @@ void read_chunk(const Source& source, const ChunkRun& run, std::int64_t position
   const ArraySpec& spec = source.spec();
   const StoredRange& range = run.ranges[position];
   const std::int64_t decoded = volume(run.box.extent) * spec.element_size();
-  if (run.encoding.codec == Codec::kZeros) return;
+  if (run.absent || run.encoding.codec == Codec::kZeros) return;
   const bool plain = run.encoding.is_plain(spec.element_size());
   require(plain || (range.byte_count <= spec.max_stored_bytes && decoded <= spec.max_decoded_bytes),
           "a chunk fits the sizes of its spec");
