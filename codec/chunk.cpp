@@ -12,7 +12,7 @@ bool decode_chunk(const RowFormat& format, std::span<const std::byte> stored,
                   std::span<std::byte> pixels) {
   const Encoding& encoding = format.encoding;
   if (encoding.codec == Codec::kZeros) {
-    std::ranges::fill(pixels, std::byte{0});
+    std::memset(pixels.data(), 0, pixels.size());
     return true;
   }
   const std::int64_t rows = std::ssize(pixels) / (format.columns * size_of(format.dtype));
@@ -46,7 +46,7 @@ std::size_t encode_chunk(const RowFormat& format, int level, std::span<const std
   if (const Compressor* compressor = compressor_of(format.encoding.codec)) {
     return compressor->compress(pixels, room, level);
   }
-  std::ranges::copy(pixels, room.begin());
+  std::memcpy(room.data(), pixels.data(), pixels.size());
   return pixels.size();
 }
 

@@ -18,7 +18,7 @@ bool decode_packbits(std::span<const std::byte> stream, std::span<std::byte> out
     if (header < 128) {
       std::memcpy(output.data(), stream.data(), count);
     } else {
-      std::fill_n(output.begin(), count, stream[0]);
+      std::memset(output.data(), std::to_integer<int>(stream[0]), count);
     }
     stream = stream.subspan(stored);
     output = output.subspan(count);

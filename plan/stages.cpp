@@ -32,8 +32,10 @@ View FoldStage::piece_of(View box, std::int64_t piece) const {
 ChunkEncoder::Room ChunkEncoder::room(const Dims& block, std::int64_t element_size) const {
   const std::int64_t count = tiling(block, chunk).size();
   const std::int64_t bytes = volume(chunk) * element_size;
+  const bool lies_whole =
+      !stored.pads_edges && is_contiguous(Box::whole(chunk).clipped(block).extent, block);
   return {.table = count * std::int64_t{sizeof(std::span<const std::byte>)},
-          .gathered = bytes,
+          .gathered = lies_whole ? 0 : bytes,
           .predicted = stored.encoding.predictor == 1 ? 0 : bytes,
           .encoded = checked_product(count, encoded_bound(stored.encoding, bytes))};
 }

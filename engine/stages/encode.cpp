@@ -37,12 +37,13 @@ std::span<const std::span<const std::byte>> encode_chunks(const ChunkEncoder& en
     const Box box = chunks.box(static_cast<std::int64_t>(index));
     const Dims& shape = stored.pads_edges ? encoder.chunk : box.extent;
     const bool in_place = box.extent == shape && is_contiguous(shape, extent);
-    std::span<const std::byte> pixels = gathered.first(volume(shape) * size);
+    std::span<const std::byte> pixels;
     if (in_place) {
-      pixels = block.subspan(dot(box.origin, strides), pixels.size());
+      pixels = block.subspan(dot(box.origin, strides), volume(shape) * size);
     } else {
-      if (box.extent != shape) std::ranges::fill(gathered, std::byte{0});
+      if (box.extent != shape) std::memset(gathered.data(), 0, gathered.size());
       copy_box(box, size, block.data(), extent, gathered.data(), shape);
+      pixels = gathered.first(volume(shape) * size);
     }
     if (stored.skips_zeros && is_all_zero(pixels)) {
       pixels = {};

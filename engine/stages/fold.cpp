@@ -1,6 +1,7 @@
 #include "engine/stages/fold.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "engine/host_copy.h"
 
@@ -36,7 +37,7 @@ Fold::Fold(JobContext& context, const Pass& pass)
       add_(context, pass.chain.fold.value().add),
       finish_(context, finishing(pass.chain.fold.value().finish, divisor_)),
       turns_(1) {
-  std::ranges::fill(sums_, std::byte{0});
+  std::memset(sums_.data(), 0, sums_.size());
   const auto& boxes = std::get<Boxes>(pass.blocks);
   const Dims& extent = boxes.grid.extent;
   if (extent.empty()) return;
@@ -102,7 +103,7 @@ void Fold::finish_stripe(const Box& stripe, const Target& result) const {
       strides_.empty()
           ? sums_
           : sums_.subspan(transform.source_offset, stripe.extent[striped_] * strides_[striped_]);
-  std::ranges::fill(used, std::byte{0});
+  std::memset(used.data(), 0, used.size());
 }
 
 bool Fold::wait_for_turn(std::size_t stripe, std::int64_t turn) {

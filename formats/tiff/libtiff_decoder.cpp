@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdarg>
 #include <cstdio>
+#include <cstring>
 #include <exception>
 #include <utility>
 
@@ -28,7 +29,7 @@ class LibtiffDecoder::Handle {
     if (tiff_) {
       problem_.clear();
       // Some decoders skip what they cannot decode, which must not show what the buffer held.
-      std::ranges::fill(samples, std::byte{0});
+      std::memset(samples.data(), 0, samples.size());
       const auto number = static_cast<std::uint32_t>(chunk);
       done = is_old_jpeg()
                  ? read_old_jpeg(tiff_.get(), index_.format(id_), number, samples)

@@ -207,7 +207,9 @@ std::string Handlers::open_rooted(Call& call, const v1::Inputs& inputs, const st
       *key.mutable_read() = to_wire(read);
       v1::Inputs& role = *key.mutable_inputs();
       *(open == open_input ? role.mutable_stack() : role.mutable_dark()) = paths;
-      return indexes_.find_or_open(key.SerializeAsString(), check, [&](const auto& files) {
+      // A dark or flat may never be read again, since its average is kept.
+      const auto wanted_check = open == open_input ? check : IndexCache::Check::kEveryFile;
+      return indexes_.find_or_open(key.SerializeAsString(), wanted_check, [&](const auto& files) {
         return open(files, from_wire(paths), read, settings_.limits.input);
       });
     };

@@ -88,7 +88,8 @@ bool WatchedFiles::is_unchanged() const {
       expected.emplace_back(entry->second);
     }
     const auto holds = [](const FileStatus& then, const std::optional<FileStatus>& now) {
-      return now && restride::is_unchanged(then, *now);
+      // `cp -p` can leave size and time as they were, which would keep a stale averaged dark.
+      return now && restride::is_unchanged(then, *now) && then.changed_ns == now->changed_ns;
     };
     if (!std::ranges::equal(expected, files_->statuses(paths), holds)) return false;
   }

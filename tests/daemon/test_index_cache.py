@@ -146,3 +146,8 @@ def test_an_averaged_flat_is_kept_until_its_files_change(wire, save, tmp_path):
     assert read(1) == stack[1].nbytes
     flats = save("flat.tif", (8, 20, 30))
     assert read(1) == stack[1].nbytes + flats.nbytes
+    # As `cp -p` leaves it.
+    before = (tmp_path / "flat.tif").stat()
+    flats = save("flat.tif", (8, 20, 30))
+    os.utime(tmp_path / "flat.tif", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert read(1) == stack[1].nbytes + flats.nbytes

@@ -84,8 +84,7 @@ enum class OmeChannels { kStoredSamples, kPages, kStatedSamples };
 class PlaneMapper {
  public:
   PlaneMapper(Context& context, const OmeSet& set, const ScannedFile* opened)
-      : context_(context),
-        index_(context.index),
+      : index_(context.index),
         set_(set),
         first_page_(opened != nullptr ? opened->first_page : index_.page_count()) {
     std::map<std::string_view, PageRange> scanned{{"", {}}};
@@ -305,7 +304,6 @@ class PlaneMapper {
                       {}, false);
   }
 
-  Context& context_;
   PageIndex& index_;
   const OmeSet& set_;
   PageId first_page_;
