@@ -11,6 +11,19 @@ namespace restride {
 namespace naming {
 namespace {
 
+/// A date or time such as 09-10-40, which may start anywhere and turn over at any value.
+bool has_clock(std::string_view name) {
+  for (std::size_t at = 0; at + 8 <= name.size(); ++at) {
+    const char mark = name[at + 2];
+    if ((mark == '-' || mark == '.' || mark == ':') && name[at + 5] == mark &&
+        count_digits(name, at) == 2 && count_digits(name, at + 3) == 2 &&
+        count_digits(name, at + 6) == 2) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// The files of one folder, or those of a list that has one from each of several.
 class NumberingCheck {
  public:
@@ -34,7 +47,7 @@ class NumberingCheck {
     bool is_counted = false;
     for (const Sequence& sequence : sequences_) {
       if (!is_numbered(sequence)) continue;
-      const bool is_strict = is_whole_folder_ && 2 * sequence.members.size() > names_.size();
+      const bool is_strict = is_whole_folder_ && rules_its_folder(sequence, names_);
       if (is_strict) refuse_strays(sequence);
       Reading reading = read_numbers(sequence, is_strict);
       // A running number excuses a gap only where it has put the files in order.
@@ -52,7 +65,7 @@ class NumberingCheck {
         counters.size() > 1 && count_cells(counters) <= 2 * static_cast<double>(names_.size());
     if (sequences_.size() > 1 && (!is_grid || names_kinds_of_image(grid) || is_uneven(grid))) {
       if (is_whole_folder_ || !opening_.options.keep_order) warn_of_sequences();
-    } else if (is_grid && !has_gap) {
+    } else if (is_grid && !has_gap && !has_clock(names_[0])) {
       warn_of_holes(counters);
     }
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <filesystem>
 #include <utility>
 
@@ -159,10 +160,14 @@ void add_folder(const Store& files, const std::string& folder, const ReadOptions
 
 }  // namespace
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view base_name(std::string_view path) {
+  return path.substr(folder_prefix(path).size());
+}
 
 std::string_view folder_prefix(std::string_view path) {
-  return path.substr(0, path.rfind('/') + 1);
+  // Several times as fast as `rfind`, which shows in long sequences.
+  const void* slash = path.empty() ? nullptr : ::memrchr(path.data(), '/', path.size());
+  return path.substr(0, slash == nullptr ? 0 : static_cast<const char*>(slash) - path.data() + 1);
 }
 
 std::string normal_path(const std::string& path) {

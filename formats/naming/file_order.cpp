@@ -81,7 +81,7 @@ class FileSorter {
     std::iota(order.begin(), order.end(), 0);
     if (std::ranges::all_of(names, has_one_plain_number)) return order;
     for (const Sequence& sequence : find_sequences(names)) {
-      const bool is_checked = is_strict && 2 * sequence.members.size() > names.size();
+      const bool is_checked = is_strict && rules_its_folder(sequence, names);
       const Reading reading = read_numbers(sequence, is_checked);
       for (std::size_t at = 0; at < reading.order.size(); ++at) {
         order[sequence.members[at]] = reading.order[at];

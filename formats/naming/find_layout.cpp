@@ -126,6 +126,14 @@ class SchemeFinder {
       layout.warnings.push_back(fmt::format("--axes auto leaves out {} {}: {}", files.count, kind,
                                             list_some(files.first, files.count)));
     }
+    const auto coarse = std::ranges::find_if(
+        layout.acquisitions, [](const NamedAxes& named) { return !named.coarse_axes.empty(); });
+    if (coarse != layout.acquisitions.end() && scheme.place != place_plain_fields) {
+      layout.warnings.push_back(fmt::format(
+          "{} count in ones, but these skip numbers along {}: the ones that are there follow one "
+          "another, and --allow-gaps silences this",
+          scheme.names, coarse->coarse_axes[0]));
+    }
     return layout;
   }
 

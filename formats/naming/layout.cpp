@@ -110,6 +110,9 @@ std::vector<std::int64_t> LayoutBuilder::lay_out(const Acquisition& acquisition,
   for (const auto& [letter, is_loose, may_skip, counter] : counted) {
     std::vector<double> ends(counter.size(), 1);
     if (may_skip && counter.is_even_but_for_skips()) ends = counter.steps;
+    if (may_skip && letter != 'I' && (counter.step != 1 || !counter.is_even_but_for_skips())) {
+      axes.coarse_axes += letter;
+    }
     std::partial_sum(ends.begin(), ends.end(), ends.begin());
     cell_count *= ends.back();
     axes.axes += letter;

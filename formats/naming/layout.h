@@ -18,6 +18,8 @@ struct NamedAxes {
   std::vector<std::int64_t> shape;
   /// Empty, or one for each index of C, or one where names give no such axis.
   std::vector<std::string> channel_names;
+  /// Those of T and Z whose numbers do not go up in ones, so that any skip is closed up.
+  std::string coarse_axes;
 };
 
 struct NamedSeries {

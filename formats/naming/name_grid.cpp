@@ -114,9 +114,10 @@ bool names_kinds_of_image(const NameGrid& grid) {
     }
     return false;
   };
-  constexpr std::array<std::string_view, 15> kKinds{"dark", "flat",  "white", "background", "blank",
-                                                    "bias", "thumb", "calib", "open",       "ref",
-                                                    "refs", "bg",    "df",    "ff",         "ob"};
+  constexpr std::array<std::string_view, 22> kKinds{
+      "dark", "flat",  "white", "background", "blank", "bias", "thumb", "calib",
+      "open", "ref",   "refs",  "bg",         "df",    "ff",   "ob",    "proj",
+      "tomo", "radio", "gain",  "offset",     "mask",  "empty"};
   for (const GridColumn& column : grid.columns) {
     if (column.is_number || column.counter.size() < 2) continue;
     for (const std::string_view kind : kKinds) {

@@ -14,6 +14,17 @@ std::size_t skip_decimals(std::string_view text, std::size_t at) {
 
 bool has_point(std::string_view number) { return number.find('.') != kNowhere; }
 
+/// Decimals are written at one width or with no zero at the end, so 1.370 beside 1.70 is not one.
+bool has_ragged_zeros(const std::vector<std::string_view>& numbers) {
+  const auto width = [](std::string_view number) {
+    return has_point(number) ? number.size() - number.find('.') - 1 : 0;
+  };
+  const std::size_t first = width(numbers[0]);
+  return std::ranges::any_of(numbers, [&](auto number) { return width(number) != first; }) &&
+         std::ranges::any_of(
+             numbers, [&](auto number) { return width(number) > 1 && number.back() == '0'; });
+}
+
 /// A field read as one value and, if it has points, also as the integers on either side.
 struct FieldReadings {
   Counter value;
@@ -36,13 +47,14 @@ struct FieldReadings {
     if (!has_points || is_signed) return;
     whole = count_numbers(field.ids, texts, NumberPart::kWhole);
     fraction = count_numbers(field.ids, texts, NumberPart::kFraction);
-    choose(is_strict, texts.size());
+    choose(is_strict, texts);
   }
 
   bool can_be_integers() const { return !whole.ranks.empty(); }
 
  private:
-  void choose(bool is_strict, std::size_t spellings) {
+  void choose(bool is_strict, const std::vector<std::string_view>& texts) {
+    const std::size_t spellings = texts.size();
     const Counters pair{&whole, &fraction};
     std::vector<std::uint32_t> order = sort_by(pair, whole.ranks.size());
     const auto is_repeat = [&](std::uint32_t one, std::uint32_t other) {
@@ -55,7 +67,11 @@ struct FieldReadings {
                        std::ranges::is_sorted(order, {}, [&](auto at) { return value.ranks[at]; });
     const bool even_integers = order.size() >= value.size() && !find_break(pair, order);
     const bool even_decimals = are_distinct && value.is_even();
-    if (even_integers && (!even_decimals || agree || fraction.step == 1)) {
+    const bool counts_with_skips = whole.size() == 1 && fraction.step == 1 &&
+                                   fraction.span <= 1.25 * static_cast<double>(fraction.size());
+    const bool only_integers = !agree && !even_decimals && order.size() == spellings &&
+                               (!are_distinct || counts_with_skips || has_ragged_zeros(texts));
+    if (only_integers || (even_integers && (!even_decimals || agree || fraction.step == 1))) {
       choice = Choice::kIntegers;
     } else if (even_decimals || (!is_strict && are_distinct && is_nearly_even())) {
       needs_decimals = !agree;
@@ -173,6 +189,28 @@ std::vector<Sequence> find_sequences(std::span<const std::string_view> names) {
   return sequences;
 }
 
+bool rules_its_folder(const Sequence& sequence, std::span<const std::string_view> names) {
+  if (2 * sequence.members.size() <= names.size()) return false;
+  Spellings outlines;
+  std::vector<std::size_t> counts;
+  std::string outline;
+  for (const std::uint32_t member : sequence.members) {
+    outline.clear();
+    for (const char letter : without_extension(names[member])) {
+      if (!is_digit(letter)) {
+        outline += to_lower(letter);
+      } else if (!outline.ends_with('0')) {
+        if (outline.ends_with('-')) outline.pop_back();
+        outline += '0';
+      }
+    }
+    const std::uint32_t number = outlines.add(outline);
+    counts.resize(outlines.texts().size());
+    if (2 * ++counts[number] > names.size()) return true;
+  }
+  return false;
+}
+
 Reading read_numbers(const Sequence& sequence, bool is_strict) {
   const std::size_t files = sequence.members.size();
   if (files < 2 || sequence.numbers.empty()) return {.order = sequence.members};
@@ -199,8 +237,9 @@ Reading read_numbers(const Sequence& sequence, bool is_strict) {
     const auto has_a_step = [](const Counter* counter) { return counter->is_even_but_for_skips(); };
     if (!integers_have_gap && std::ranges::none_of(counters, has_a_step)) reading.gap.reset();
   }
+  const bool is_mixed = !std::ranges::all_of(fields, &FieldReadings::is_plain);
   if (running != nullptr &&
-      (reading.is_ambiguous || (is_strict && (reading.gap || integers_have_gap)))) {
+      (reading.is_ambiguous || (is_strict && (reading.gap || integers_have_gap || is_mixed)))) {
     reading = {.order = sort_by({running}, files), .has_running_number = true};
   }
   if (reading.gap) {

@@ -45,6 +45,10 @@ struct Sequence {
 /// Groups names by what is left without numbers, GUIDs, case and extension. By first appearance.
 std::vector<Sequence> find_sequences(std::span<const std::string_view> names);
 
+/// Whether the sequence is more than half of the names even if GUIDs and points count as
+/// text. Only then is a fault in a folder an error: any other keeps its array, with a warning.
+bool rules_its_folder(const Sequence& sequence, std::span<const std::string_view> names);
+
 /// What a sequence's numbers say.
 struct Reading {
   /// Indices of names.

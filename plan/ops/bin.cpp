@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/fail.h"
 #include "plan/ops/operations.h"
 
@@ -20,11 +18,9 @@ void bin_axes(const Job& job, View& view, std::vector<std::string>* warnings) {
     }
     const std::int64_t remainder = axis.count % size.size;
     if (remainder != 0 && warnings != nullptr) {
-      const std::string warning = fmt::format("--bin {}={} drops a remainder of {} along {}",
-                                              axis.name, size.size, remainder, axis.name);
-      if (std::find(warnings->begin(), warnings->end(), warning) == warnings->end()) {
-        warnings->push_back(warning);
-      }
+      warn_once(fmt::format("--bin {}={} drops a remainder of {} along {}", axis.name, size.size,
+                            remainder, axis.name),
+                *warnings);
     }
     axis.count -= remainder;
     axis.bin = size.size;

@@ -8,8 +8,27 @@
 namespace restride {
 namespace {
 
+/// Says why a reference's channels may not be the stack's, or nothing.
+std::string channel_doubt(const Dataset& reference, const SeriesInfo& info, const View& view) {
+  const ViewAxis* axis = view.find('C');
+  if (axis == nullptr || axis->size == 1) return {};
+  if (info.axes.find('C') == std::string::npos) {
+    const auto& found = reference.info.auto_axes;
+    if (!found || found->axes.find('C') == std::string::npos) return {};
+    return "has channels that only --axes auto finds, so its mean mixes them";
+  }
+  const std::vector<Channel>& own = view.spec->info.channels;
+  for (std::size_t at = 0; own.size() == info.channels.size() && at < own.size(); ++at) {
+    const std::string& name = info.channels[at].name;
+    if (name.empty() || own[at].name.empty() || name == own[at].name) continue;
+    return fmt::format("is applied by position, so its channel '{}' goes with the stack's '{}'",
+                       name, own[at].name);
+  }
+  return {};
+}
+
 void check_reference(const Dataset* reference, std::string_view flag, const Request& request,
-                     const View& view) {
+                     const View& view, std::vector<std::string>* warnings) {
   if (reference == nullptr) return;
   const SeriesInfo& info = reference_series(*reference, request).info();
   for (std::size_t at = 0; at < info.axes.size(); ++at) {
@@ -20,6 +39,8 @@ void check_reference(const Dataset* reference, std::string_view flag, const Requ
            format_axes(info.axes, info.shape), info.axes[at], view.describe_stack());
     }
   }
+  const std::string doubt = warnings != nullptr ? channel_doubt(*reference, info, view) : "";
+  if (!doubt.empty()) warn_once(fmt::format("{} {}", flag, doubt), *warnings);
 }
 
 /// A dark or flat is not renamed, so its C or S goes with the axis that has or had that name.
@@ -34,11 +55,11 @@ void match_renamed_axes(const Job& job, View& view) {
   }
 }
 
-void check_references(const Job& job, View& view, std::vector<std::string>*) {
+void check_references(const Job& job, View& view, std::vector<std::string>* warnings) {
   if (!job.dark && !job.flat) return;
   match_renamed_axes(job, view);
-  check_reference(job.dark.get(), "--dark", job.request, view);
-  check_reference(job.flat.get(), "--flat", job.request, view);
+  check_reference(job.dark.get(), "--dark", job.request, view, warnings);
+  check_reference(job.flat.get(), "--flat", job.request, view, warnings);
 }
 
 /// The engine adds the arrays, once it has averaged them.

@@ -1,4 +1,5 @@
 import resource
+import uuid
 
 import numpy as np
 import pytest
@@ -213,3 +214,46 @@ def test_more_files_than_descriptors(save_frames, tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (400, 400)),
     )
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), frames.transpose(1, 0, 2))
+
+
+GUIDS = [uuid.uuid5(uuid.NAMESPACE_OID, str(k)) for k in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("names", "warns"),
+    [
+        ([f"p_{w}_w1{GUIDS[k]}" for k, w in enumerate(["B02", "B03", "B07"])], 1),
+        ([f"e_{seconds}" for seconds in (0.1, 0.2, 0.5, 1, 2, 5)], 1),
+        ([f"i_{100 + k * 37 // 100}.{k * 370 % 1000}" for k in range(30)], 0),
+        ([f"2024-03-04_09-{10 + s // 60}-{s % 60:02}" for s in range(40, 340, 10)], 0),
+        ([f"tilt_{angle}_{k}" for k, angle in enumerate([0, 3, -3, 6, -6])], 0),
+        (["gain_0", "gain_1", "proj_0", "proj_1"], 1),
+    ],
+)
+def test_folders_that_keep_their_order(convert, save_frames, tmp_path, names, warns):
+    frames = save_frames([f"in/{name}.tif" for name in names])
+    np.testing.assert_array_equal(convert(tmp_path / "in"), frames)
+    assert len(convert.report["warnings"]) == warns
+
+
+def test_a_dotted_counter_with_a_gap(reads, save_frames, tmp_path):
+    frames = save_frames([f"scan1.{k}.tif" for k in range(1, 25) if k != 7])
+    reads(frames, tmp_path, "--allow-gaps")
+
+
+def test_an_instrument_that_skips_a_whole_time_point(reads, save_frames, tmp_path):
+    frames = save_frames([f"r02c03f01p01-ch1sk{t}fk1fl1.tiff" for t in (1, 3)])
+    reads(frames, tmp_path, "--axes", "auto", warns="skip numbers along T")
+
+
+def test_channels_that_may_be_mixed_up(convert, save_frames, tmp_path):
+    save_frames([f"in/r_w{w}_t{t}.tif" for w in ("1DAPI", "2GFP") for t in (1, 2)])
+    save_frames(["swapped/f_w1GFP.tif", "swapped/f_w2DAPI.tif", "dark/d_c0.tif", "dark/d_c1.tif"])
+    save_frames([f"words/img_t{t}_{dye}.tif" for t in (0, 1) for dye in ("DAPI", "GFP")])
+    for folder, flags, text in [
+        ("in", ["--axes", "auto", "--flat", tmp_path / "swapped"], "'GFP' goes with"),
+        ("in", ["--pattern", "r_w{C:name}_t{T}.tif", "--dark", tmp_path / "dark"], "mixes them"),
+        ("words", ["--select", "C=0"], "{C:name}"),
+    ]:
+        convert(tmp_path / folder, *flags)
+        assert text in " ".join(convert.report["warnings"])

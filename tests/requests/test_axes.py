@@ -163,7 +163,7 @@ def test_only_reading_an_absent_plane_is_an_error(convert_on_each_route, holed, 
     assert_array_equal(convert(*flags, "--missing", "drop"), planes[:2])
 
 
-@pytest.mark.parametrize("flags", ["", "--order XYCZT --memory 24K", "--pack padded"])
+@pytest.mark.parametrize("flags", ["", "--order XYCZT --memory 96K", "--pack padded"])
 def test_absent_planes_are_filled(convert_on_each_device, holed, planes, flags):
     planes[2, 1, 1] = 513
     filling = ["--axes", "auto", "--missing", "fill", "--fill", 513, "--select", "X=1::2"]
