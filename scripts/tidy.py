@@ -42,9 +42,8 @@ def write_units(wanted: list[str]) -> list[Path]:
         path = ROOT / name
         text = path.read_text()
         # These define what must be unique, or include themselves once per instruction set.
-        alone = (
-            path.stem == "no_cuda" or path.stem.endswith("_fuzzer") or "foreach_target.h" in text
-        )
+        alone = path.stem == "no_cuda" or path.stem.endswith("_fuzzer")
+        alone = alone or "foreach_target.h" in text or "RTLD_NEXT" in text
         groups[Path(name).with_suffix("") if alone else Path(name).parent].append(path)
     UNITS.mkdir(exist_ok=True)
     units = []

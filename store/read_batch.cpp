@@ -15,7 +15,7 @@ namespace restride {
 namespace {
 
 /// One call to a file.
-struct Request {
+struct FileRequest {
   std::int64_t file = 0;
   std::int64_t offset = 0;
   std::int64_t size = 0;
@@ -41,7 +41,7 @@ class Joiner {
                      dense ? to : nullptr)) {
         requests_.push_back({entry.file, offset, 0, to, &entry, first});
       }
-      Request& request = requests_.back();
+      FileRequest& request = requests_.back();
       std::int64_t taken = dense ? entry.count : 1;
       if (!dense && entry.stride - entry.size <= cost_.gap_bytes) {
         // A short read is quickest through a small buffer, which is warm after its first use.
@@ -57,10 +57,11 @@ class Joiner {
     }
   }
 
-  std::vector<Request> take() { return std::move(requests_); }
+  std::vector<FileRequest> take() { return std::move(requests_); }
 
  private:
-  static bool follows_directly(const Request& request, std::int64_t offset, const std::byte* to) {
+  static bool follows_directly(const FileRequest& request, std::int64_t offset,
+                               const std::byte* to) {
     return request.to != nullptr && offset == request.offset + request.size &&
            to == request.to + request.size;
   }
@@ -68,7 +69,7 @@ class Joiner {
   bool continues(std::int64_t file, std::int64_t offset, std::int64_t size,
                  const std::byte* to) const {
     if (requests_.empty() || requests_.back().file != file) return false;
-    const Request& last = requests_.back();
+    const FileRequest& last = requests_.back();
     if (follows_directly(last, offset, to)) return true;
     // Going through the buffer costs a copy, which outweighs a request for long pieces.
     const std::int64_t copied = size + (last.to != nullptr ? last.size : 0);
@@ -78,7 +79,7 @@ class Joiner {
   }
 
   const StoreCost cost_;
-  std::vector<Request> requests_;
+  std::vector<FileRequest> requests_;
 };
 
 /// Room for a request with gaps. It is reused, since faulting in fresh pages takes longer than a
@@ -117,7 +118,7 @@ class GapBuffer {
   }
 };
 
-void carry_out(const Request& request, const File& file) {
+void carry_out(const FileRequest& request, const File& file) {
   const auto size = static_cast<std::size_t>(request.size);
   if (request.to != nullptr) return file.read_at(request.offset, {request.to, size});
   GapBuffer room(size);
@@ -161,7 +162,7 @@ std::int64_t read_batch(const FileSet& files, std::span<const ReadPieces> pieces
   const StoreCost cost = files.cost();
   Joiner joiner(cost);
   for (const ReadPieces& entry : pieces) joiner.add(entry);
-  const std::vector<Request> requests = joiner.take();
+  const std::vector<FileRequest> requests = joiner.take();
   if (requests.empty()) return 0;
 
   std::vector<std::size_t> visit_of(requests.size());
@@ -176,7 +177,7 @@ std::int64_t read_batch(const FileSet& files, std::span<const ReadPieces> pieces
   // From the page cache, a byte takes well under two nanoseconds.
   const std::chrono::nanoseconds patience(200'000 + 2 * bytes / std::ssize(requests));
   overlap_if_slow(requests.size(), cost.concurrency, patience, [&](std::size_t at) {
-    const Request& request = requests[at];
+    const FileRequest& request = requests[at];
     Visit& visit = visits[visit_of[at]];
     const std::shared_ptr<const File> file = visit.file(files, request.file);
     try {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "array/source.h"
+#include "array/dataset.h"
 #include "store/store.h"
 
 namespace restride {

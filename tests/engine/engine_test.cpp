@@ -60,7 +60,7 @@ TEST(Engine, DecodesEachTileOnceWithinTinyBudgets) {
 TEST(Engine, DecodesEachTileOnceWithinTinyBudgetsOnAFakeDevice) {
   EngineOptions options = options_with(0);
   const auto device = std::make_shared<FakeDevice>(FakeDevice::Options{.declines_every = 7});
-  options.open_gpu = [&] { return device; };
+  options.open_gpu = [&] { return std::shared_ptr<Backend>(device); };
   check_random_jobs(options, BackendChoice::kCuda);
   EXPECT_GT(device->counts.decoded, 0);
 }

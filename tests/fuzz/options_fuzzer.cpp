@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "client/cli/arguments/option_syntax.h"
 #include "plan/job.h"
-#include "plan/plan.h"
+#include "plan/ops/operations.h"
 #include "restride/error.h"
 #include "tests/fuzz/require.h"
 
@@ -49,7 +49,7 @@ std::vector<std::int64_t> python_indices(const AxisSelection& slice, std::int64_
 void check_slicing(const std::string& text) {
   for (const AxisSelection& slice : parse_selection(text)) {
     constexpr std::int64_t kSize = 11;
-    PlanAxis axis{.stride = 1, .size = kSize, .count = kSize};
+    ViewAxis axis{.size = kSize, .count = kSize};
     std::vector<std::int64_t> indices;
     if (apply_selection(slice, axis)) {
       for (std::int64_t k = 0; k < axis.count; ++k) indices.push_back(axis.start + k * axis.step);
@@ -92,6 +92,8 @@ void check_lists(const std::string& text) {
   unless_refused([&] { check_slicing(text); });
   unless_refused([&] { check_request({.select = parse_selection(text)}); });
   unless_refused([&] { check_request({.axes = parse_regrouping(text)}); });
+  unless_refused([&] { check_request({.rename = parse_renames(text)}); });
+  unless_refused([&] { check_request({.pixel_sizes = parse_pixel_sizes(text)}); });
   unless_refused([&] { check_request({.order = parse_order(text)}); });
   unless_refused([&] { require(name_of(parse_dtype(text)) == text, "a type has one name"); });
   unless_refused(
