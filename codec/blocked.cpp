@@ -43,7 +43,7 @@ bool decode_bitshuffle(std::span<const std::byte> stream, std::int64_t element_s
       std::make_unique_for_overwrite<std::byte[]>(std::min(block_bytes, output.size()));
   const auto decode = [&](std::span<const std::byte> stored, std::span<std::byte> block) {
     const std::span planes(room.get(), block.size());
-    if (!inner.decompress(stored, planes)) return false;
+    if (!decompress_exactly(inner, stored, planes)) return false;
     unshuffle_bits(planes, element_size, block);
     return true;
   };

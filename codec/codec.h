@@ -34,6 +34,9 @@ struct Compressor {
                              std::span<std::byte> output) = nullptr;
 };
 
+/// What a Deflate or zstd strip may hold beyond its rows.
+inline constexpr std::size_t kMostPaddingBytes = 32 << 20;
+
 /// For formats in which a longer stream is the sign of a wrong shape or type.
 inline bool decompress_exactly(const Compressor& method, std::span<const std::byte> stream,
                                std::span<std::byte> output) {

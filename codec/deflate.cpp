@@ -43,7 +43,7 @@ bool decode_deflate(std::span<const std::byte> stream, std::span<std::byte> outp
   };
   libdeflate_result result = inflate(output);
   // libdeflate cannot stop part-way, so a padded strip needs room for its padding.
-  const std::size_t most = output.size() + (32 << 20);
+  const std::size_t most = output.size() + kMostPaddingBytes;
   std::vector<std::byte> padded;
   while (result == LIBDEFLATE_INSUFFICIENT_SPACE && padded.size() < most) {
     padded.resize(std::min(4 * std::max(padded.size(), output.size()), most));

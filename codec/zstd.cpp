@@ -1,5 +1,6 @@
 #include <zstd.h>
 
+#include <array>
 #include <memory>
 #include <new>
 
@@ -28,7 +29,17 @@ bool decode_zstd(std::span<const std::byte> stream, std::span<std::byte> output)
   ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
   ZSTD_inBuffer in{stream.data(), stream.size(), 0};
   ZSTD_outBuffer out{output.data(), output.size(), 0};
-  return ZSTD_isError(ZSTD_decompressStream(context, &out, &in)) == 0 && out.pos == out.size;
+  std::size_t status = ZSTD_decompressStream(context, &out, &in);
+  if (out.pos < out.size) return false;
+  // Damage can lengthen a frame just as padding does. Only its end, with any checksum, tells which.
+  std::array<std::byte, 16 << 10> padding;
+  for (std::size_t dropped = 0; status != 0; dropped += out.pos) {
+    if (ZSTD_isError(status) != 0 || out.pos < out.size || dropped > kMostPaddingBytes)
+      return false;
+    out = {padding.data(), padding.size(), 0};
+    status = ZSTD_decompressStream(context, &out, &in);
+  }
+  return true;
 }
 
 std::size_t encode_zstd(std::span<const std::byte> input, std::span<std::byte> room,

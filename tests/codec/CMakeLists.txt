@@ -1,2 +1,3 @@
 restride_test(codec codec_test.cpp)
-target_link_libraries(codec_test PRIVATE restride_codec)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+target_link_libraries(codec_test PRIVATE restride_codec PkgConfig::ZSTD)

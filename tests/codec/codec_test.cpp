@@ -4,6 +4,7 @@
 #include "codec/codec.h"
 
 #include <gtest/gtest.h>
+#include <zstd.h>
 
 #include <random>
 #include <string_view>
@@ -76,6 +77,43 @@ TEST(Codecs, RefuseABloscFrameOfAnotherSize) {
   for (const std::size_t size : {499, 501}) {
     Bytes decoded(size);
     EXPECT_FALSE(kBloscCompressor.decompress(stored, decoded));
+  }
+}
+
+/// With a checksum and no size, as a streaming writer makes it.
+Bytes streamed_zstd(const Bytes& plain) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                     ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_contentSizeFlag, 0);
+  Bytes stored(ZSTD_compressBound(plain.size()));
+  stored.resize(
+      ZSTD_compress2(context.get(), stored.data(), stored.size(), plain.data(), plain.size()));
+  return stored;
+}
+
+TEST(Codecs, TakeAZstdStripWithAnyPadding) {
+  const Bytes plain = noise(200'000, 2, 1);
+  Bytes stored = streamed_zstd(plain);
+  stored.resize(stored.size() + 3);
+  for (const std::int64_t padding : {0, 1, 16 << 10, 300'000}) {
+    Bytes decoded(plain.size() - padding);
+    ASSERT_TRUE(kZstdCompressor.decompress(stored, decoded)) << padding;
+    EXPECT_TRUE(std::ranges::equal(decoded, std::span(plain).first(decoded.size())));
+    EXPECT_FALSE(kZstdCompressor.decompress(std::span(stored).first(stored.size() - 4), decoded));
+  }
+}
+
+TEST(Codecs, DoNotTakeAZstdStripsDamageForPadding) {
+  std::minstd_rand random(1);
+  Bytes plain(50'000);
+  for (std::byte& value : plain) value = static_cast<std::byte>(random() % 500 == 0 ? random() : 0);
+  const Bytes sound = streamed_zstd(plain);
+  Bytes decoded(plain.size());
+  for (std::size_t bit = 0; bit < 8 * sound.size(); ++bit) {
+    Bytes stored = sound;
+    stored[bit / 8] ^= std::byte{1} << bit % 8;
+    ASSERT_TRUE(!kZstdCompressor.decompress(stored, decoded) || decoded == plain) << bit;
   }
 }
 
