@@ -1,5 +1,7 @@
 #include "tests/kernels/segments.h"
 
+#include <gtest/gtest.h>
+
 #include <bit>
 #include <cstring>
 
@@ -225,12 +227,17 @@ std::optional<std::vector<Bytes>> decode_block(Backend& backend, Random& random,
     task.output_bytes += std::ssize(results.emplace_back(segment.keep.rows * row_bytes));
   }
 
-  Bytes output(task.output_bytes, std::byte{0xA5});
+  const Bytes untouched(task.output_bytes, std::byte{0xA5});
+  Bytes output = untouched;
   task.input = input;
   task.segments = encoded;
   task.transforms = transforms;
   task.output = output.data();
-  if (!backend.prepare({.output_type = DType::kUint8})->run(task).decoded) return std::nullopt;
+  if (!backend.prepare({.output_type = DType::kUint8})->run(task).decoded) {
+    EXPECT_TRUE(output == untouched || output == Bytes(output.size()))
+        << "a declined block shows what the card held before";
+    return std::nullopt;
+  }
   for (std::size_t index = 0; index < results.size(); ++index) {
     Bytes& result = results[index];
     std::memcpy(result.data(), &output[transforms[index].target_offset], result.size());

@@ -213,6 +213,13 @@ __device__ void finish(const SegmentJob& job, const std::uint8_t* stored, std::u
   finish_row<T>(job, stored, staged);
 }
 
+/// What was not decoded still holds an earlier block, maybe another client's, and the block's
+/// output may be memory that this client can see.
+__device__ void clear_row(const SegmentJob& job, std::uint8_t* staged) {
+  const std::uint32_t bytes = job.kept_columns * job.element_size;
+  for (std::uint32_t at = threadIdx.x % kWarpSize; at < bytes; at += kWarpSize) staged[at] = 0;
+}
+
 template <bool HasPlanes>
 __global__ void __launch_bounds__(kBlockThreads) finish_rows(DecodeArguments arguments) {
   const std::uint32_t warps_per_job = arguments.warps_per_job;
@@ -221,10 +228,15 @@ __global__ void __launch_bounds__(kBlockThreads) finish_rows(DecodeArguments arg
   const SegmentJob& job = arguments.jobs[warp / warps_per_job];
   const std::uint8_t* rows =
       (job.is_expanded ? arguments.expanded : arguments.input) + job.rows_offset;
+  const bool has_failed = *arguments.failed != 0;
 
   for (std::uint32_t row = warp % warps_per_job; row < job.kept_rows; row += warps_per_job) {
     const std::uint8_t* stored = rows + row * job.kept_row_stride;
     std::uint8_t* staged = arguments.staged + job.staged_offset + row * arguments.pitch;
+    if (has_failed) {
+      clear_row(job, staged);
+      continue;
+    }
     if (job.element_size == 1) finish<std::uint8_t, HasPlanes>(job, stored, staged);
     if (job.element_size == 2) finish<std::uint16_t, HasPlanes>(job, stored, staged);
     if (job.element_size == 4) finish<std::uint32_t, HasPlanes>(job, stored, staged);

@@ -71,7 +71,8 @@ void launch_survey(const DecodeArguments& arguments, cudaStream_t stream);
 /// Expands the LZW jobs, with up to `workers` thread blocks on each.
 void launch_expansion(const DecodeArguments& arguments, std::uint32_t workers, cudaStream_t stream);
 
-/// Unpacks, unshuffles, swaps and sums the kept part of every job into the staged rows.
+/// Unpacks, unshuffles, swaps and sums the kept part of every job into the staged rows. They
+/// become zeros if any job has failed.
 void launch_finish(const DecodeArguments& arguments, bool has_planes, cudaStream_t stream);
 
 }  // namespace restride::gpu
