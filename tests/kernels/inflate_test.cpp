@@ -185,6 +185,19 @@ TEST_F(Inflater, AgreesWithTheHostOnDamagedStreams) {
   });
 }
 
+// A stream of over 1 MiB has the largest thread block.
+TEST_F(Inflater, AgreesWithTheHostOnDamagedLongStreams) {
+  for_seeds(8, [&](Random& random) {
+    const StoredSegment sound = store_deflated(random, {{.bits = 16}, 260, 2048});
+    for (int attempt = 0; attempt < 5; ++attempt) {
+      StoredSegment segment = sound;
+      damage(random, segment.stored);
+      consult_host(segment);
+      EXPECT_TRUE(accepts(random, {segment}) || !zlib_takes(segment));
+    }
+  });
+}
+
 TEST_F(Inflater, LeavesAStreamOfAnotherLengthToTheHost) {
   for_seeds(20, [&](Random& random) {
     StoredSegment segment = store_deflated(random, {{.bits = 8}, 50, 100});

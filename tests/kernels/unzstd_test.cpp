@@ -1,5 +1,6 @@
 // The GPU's decoders of zstd, LZ4 and Blosc against libzstd and c-blosc.
 
+#include <blosc.h>
 #include <gtest/gtest.h>
 
 #include "base/box.h"
@@ -114,7 +115,8 @@ class Unzstd : public GpuTest {
     int taken = 0;
     int declined = 0;
     for_seeds(seeds, [&](Random& random) {
-      const Sample sound = write(random, any_bytes(random, random.pick({300, 3000, 20'000})));
+      const Sample sound =
+          write(random, any_bytes(random, random.pick({300, 3000, 20'000, 300'000})));
       for (int attempt = 0; attempt < 20; ++attempt) {
         Sample sample = sound;
         do {
@@ -210,6 +212,18 @@ TEST(LzPlan, TakesSoundHeadersAndNoShortenedStream) {
     EXPECT_TRUE(SampleBlock(random, {sample}).is_planned()) << seed;
     sample.stored.resize(random.between(0, std::ssize(sample.stored) - 1));
     EXPECT_FALSE(SampleBlock(random, {sample}).is_planned()) << seed;
+  }
+}
+
+TEST(LzPlan, LeavesCountlessTinyBlocksToTheHost) {
+  Random random(1);
+  Sample sample{Codec::kBlosc, Bytes(9 << 20), Bytes(8 << 20)};
+  for (const std::size_t block_bytes : {128, 2048}) {
+    Sample stored = sample;
+    stored.stored.resize(blosc_compress_ctx(1, 0, 1, sample.plain.size(), sample.plain.data(),
+                                            stored.stored.data(), stored.stored.size(), "zstd",
+                                            block_bytes, 1));
+    EXPECT_EQ(SampleBlock(random, {stored}).is_planned(), block_bytes == 2048);
   }
 }
 

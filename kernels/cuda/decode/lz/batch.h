@@ -19,6 +19,11 @@ struct Batch {
   std::int64_t literals = 0;
   std::int64_t sequences = 0;
   std::int64_t plane_bytes = 0;
+  /// The budget does not count these lists, so the host decodes chunks of countless tiny blocks.
+  std::int64_t most_blocks = 16384;
+
+  void allow_chunk(std::int64_t decoded_bytes) { most_blocks += decoded_bytes / 1024 + 2; }
+  bool is_overfull() const { return std::ssize(blocks) > most_blocks; }
 
   /// Adds the stream, with the blocks that have come since the one before it.
   void end_stream(Stream stream) {

@@ -63,7 +63,7 @@ class BloscReader {
       return false;
     }
     for (std::int64_t block = 0; block < blocks; ++block) {
-      if (!read_block(block)) return false;
+      if (!read_block(block) || batch_.is_overfull()) return false;
     }
     return true;
   }

@@ -10,8 +10,6 @@ namespace {
 
 constexpr std::int64_t kSizeBytes = 4;
 constexpr std::int64_t kFilterHeaderBytes = 12;
-/// The lists of smaller blocks would outgrow their pixels.
-constexpr std::int64_t kSmallestFilterBlock = 256;
 
 }  // namespace
 
@@ -38,13 +36,10 @@ bool add_filter_blocks(Codec codec, std::int64_t element_size, Batch& batch, con
   // Elements past the last 8 follow as they are.
   const std::uint32_t rest = chunk.decoded_bytes % group_bytes;
   const std::int64_t in_blocks = chunk.decoded_bytes - rest;
-  if (block_bytes == 0 || block_bytes % group_bytes != 0 ||
-      block_bytes < std::min(in_blocks, kSmallestFilterBlock)) {
-    return false;
-  }
+  if (block_bytes == 0 || block_bytes % group_bytes != 0) return false;
   std::int64_t at = kFilterHeaderBytes;
   for (std::int64_t start = 0; start < in_blocks; start += block_bytes) {
-    if (at + kSizeBytes > std::ssize(stored)) return false;
+    if (at + kSizeBytes > std::ssize(stored) || batch.is_overfull()) return false;
     const auto length = static_cast<std::int64_t>(load_big_endian(&stored[at], kSizeBytes));
     at += kSizeBytes;
     if (length == 0 || at + length > std::ssize(stored)) return false;

@@ -36,6 +36,7 @@ class LzPlan final : public StreamPlan {
 
   bool add(const StreamJob& job, std::span<const std::byte> stored) override {
     const Stream stream{job.input_offset, job.output_offset, job.byte_count, job.decoded_bytes};
+    batch_.allow_chunk(job.decoded_bytes);
     switch (codec_) {
       case Codec::kZstd:
         return add_zstd_frame(batch_, stream, stored);

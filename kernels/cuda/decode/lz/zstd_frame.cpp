@@ -14,9 +14,6 @@ constexpr std::uint32_t kMagic = 0xFD2FB528;
 constexpr int kLeastWindowLog = 10;
 /// libzstd's limit on 32-bit hosts, and so the least that it has anywhere.
 constexpr int kHighestWindowLog = 30;
-/// A frame of smaller blocks would take more workspace than it is worth.
-constexpr std::int64_t kSmallBlockBytes = 256;
-constexpr std::int64_t kSpareBlocks = 8;
 
 /// Blocks, literals and tables are numbered alike. No block is kAsBefore.
 enum Kind { kRaw, kRepeated, kCompressed, kAsBefore };
@@ -144,7 +141,6 @@ bool add_zstd_frame(Batch& batch, Stream stream, std::span<const std::byte> stor
   Cursor frame(stored.data(), {0, stream.stored_bytes});
   if (!read_frame_header(frame, stream)) return false;
   BlockReader reader;
-  std::int64_t spare_blocks = stream.decoded_bytes / kSmallBlockBytes + kSpareBlocks;
   // So that a damaged frame asks for no more room than a sound one can.
   std::int64_t least_bytes = 0;
   for (bool is_last = false; !is_last;) {
@@ -163,7 +159,7 @@ bool add_zstd_frame(Batch& batch, Stream stream, std::span<const std::byte> stor
       return false;
     }
     least_bytes += block.literal_count + kShortestMatch * block.sequence_count;
-    if (least_bytes > stream.decoded_bytes || --spare_blocks < 0) return false;
+    if (least_bytes > stream.decoded_bytes || batch.is_overfull()) return false;
     if (block.tree.end > 0) batch.literals += block.literal_count;
     if (block.sequence_count > 0)
       batch.sequences += round_up(block.sequence_count + 1, kSequenceGroup);
