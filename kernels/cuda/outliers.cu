@@ -54,42 +54,17 @@ struct OutlierPlan {
   Rule rule;
 };
 
-template <int Size, typename Rule>
-__global__ void __launch_bounds__(kBlockThreads)
-    outlier_element_kernel(const __grid_constant__ OutlierPlan<Rule> plan) {
-  using Bits = typename Rule::Bits;
-  const StencilGrid& grid = plan.grid;
-  std::uint32_t thread = blockIdx.x * kBlockThreads + threadIdx.x;
-  if (thread >= grid.threads) return;
-  const std::int64_t sample = grid.depth.split(thread) * sizeof(Bits);
-  const int column = grid.columns.split(thread);
-  const int row = grid.rows.split(thread);
-  const std::int64_t frame = grid.frames[thread].source + sample;
-  const auto offset = [&](int down, int across) {
-    return frame + grid.rows.offset(row + down) + grid.columns.offset(column + across);
-  };
-  const auto load = [&](int down, int across) {
-    return __ldg(reinterpret_cast<const Bits*>(grid.from + offset(down, across)));
-  };
-  Bits keys[Size * Size];
-#pragma unroll
-  for (int at = 0; at < Size * Size; ++at) {
-    keys[at] = Rule::key_of(load(at / Size - Size / 2, at % Size - Size / 2));
-  }
-  *reinterpret_cast<Bits*>(grid.to + offset(0, 0)) =
-      plan.rule.cleaned(load(0, 0), stencil::median_of(keys));
-}
-
 /// The keys of neighbouring pixels that one instruction compares.
 template <typename Bits>
 struct Lanes {
   static constexpr int kCount = 1;
-  Bits keys;
+  /// A whole register, since part of one takes several instructions to compare.
+  std::conditional_t<sizeof(Bits) == 8, Bits, std::uint32_t> keys;
 
   static __device__ Lanes of(const Bits* from) { return {from[0]}; }
   __device__ Bits operator[](int) const { return keys; }
-  friend __device__ Lanes lower(Lanes a, Lanes b) { return {stencil::lower(a.keys, b.keys)}; }
-  friend __device__ Lanes higher(Lanes a, Lanes b) { return {stencil::higher(a.keys, b.keys)}; }
+  friend __device__ Lanes lower(Lanes a, Lanes b) { return {min(a.keys, b.keys)}; }
+  friend __device__ Lanes higher(Lanes a, Lanes b) { return {max(a.keys, b.keys)}; }
 };
 
 template <>
@@ -104,6 +79,36 @@ struct Lanes<std::uint16_t> {
   friend __device__ Lanes lower(Lanes a, Lanes b) { return {__vminu2(a.keys, b.keys)}; }
   friend __device__ Lanes higher(Lanes a, Lanes b) { return {__vmaxu2(a.keys, b.keys)}; }
 };
+
+template <int Size, typename Rule>
+__global__ void __launch_bounds__(kBlockThreads)
+    outlier_element_kernel(const __grid_constant__ OutlierPlan<Rule> plan) {
+  using Bits = typename Rule::Bits;
+  const StencilGrid& grid = plan.grid;
+  std::uint32_t thread = blockIdx.x * kBlockThreads + threadIdx.x;
+  if (thread >= grid.threads) return;
+  const std::int64_t sample = grid.depth.split(thread) * sizeof(Bits);
+  const int column = grid.columns.split(thread);
+  const int row = grid.rows.split(thread);
+  const std::int64_t frame = grid.frames[thread].source + sample;
+  std::int64_t rows[Size];
+  std::int64_t columns[Size];
+#pragma unroll
+  for (int at = 0; at < Size; ++at) {
+    rows[at] = frame + grid.rows.offset(row + at - Size / 2);
+    columns[at] = grid.columns.offset(column + at - Size / 2);
+  }
+  const auto offset = [&](int at) { return rows[at / Size] + columns[at % Size]; };
+  const auto load = [&](int at) {
+    return __ldg(reinterpret_cast<const Bits*>(grid.from + offset(at)));
+  };
+  Lanes<Bits> keys[Size * Size];
+#pragma unroll
+  for (int at = 0; at < Size * Size; ++at) keys[at] = {Rule::key_of(load(at))};
+  constexpr int kMiddle = Size * Size / 2;
+  *reinterpret_cast<Bits*>(grid.to + offset(kMiddle)) =
+      plan.rule.cleaned(load(kMiddle), stencil::median_of(keys)[0]);
+}
 
 template <typename Bits>
 struct alignas(kChunkBytes) RowChunk {
