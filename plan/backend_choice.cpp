@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/card_streams.h"
 #include "plan/crops.h"
+#include "plan/planning.h"
 #include "plan/stages.h"
 #include "store/distant_file.h"
 
@@ -14,13 +16,52 @@ namespace {
 constexpr double kGpuStartSeconds = 0.5;
 constexpr double kGpuBytesPerSecond = 15e9;
 // What the GPU takes off one core, in seconds per stored byte.
-constexpr double kLzwSeconds = 1 / 0.4e9;
-constexpr double kDeflateSeconds = 1 / 0.35e9;
-constexpr double kZstdSeconds = 1 / 0.5e9;
-constexpr double kBloscSeconds = 1 / 1.1e9;
 constexpr double kLogarithmSeconds = 1 / 1e9;
 constexpr double kMedianOf9Seconds = 1 / 4e9;
 constexpr double kMedianOf25Seconds = 1 / 0.8e9;
+
+/// Decoded bytes a second.
+struct CodecRates {
+  double on_a_core = 0;
+  /// Of one chunk, however idle the card.
+  double of_a_stream = kGpuBytesPerSecond;
+};
+
+CodecRates rates_of(Codec codec) {
+  switch (codec) {
+    case Codec::kLzw:
+      return {0.4e9};
+    case Codec::kZlib:
+    case Codec::kGzip:
+      return {0.35e9, 0.65e9};
+    case Codec::kZstd:
+      return {0.5e9, 2.5e9};
+    case Codec::kBlosc:
+    case Codec::kBitshuffleLz4:
+    case Codec::kBitshuffleZstd:
+      return {1.1e9};
+    default:
+      return {};
+  }
+}
+
+struct InputSeconds {
+  /// What the GPU takes off one core, and what it needs itself. Both are for one byte.
+  double decoding = 0;
+  double on_the_card = 1 / kGpuBytesPerSecond;
+};
+
+InputSeconds input_seconds(const View& view, int threads) {
+  const ArraySpec& spec = *view.spec;
+  const CodecRates rates = rates_of(spec.encoding.codec);
+  if (rates.on_a_core == 0) return {};
+  const std::int64_t wanted = gpu::streams_wanted(spec.encoding.codec);
+  if (!has_enough_streams(view, wanted, gpu_workers(threads))) return {};
+  const std::int64_t in_block =
+      std::clamp<std::int64_t>(kMostForStreams / spec.max_decoded_bytes, 1, wanted);
+  const double rate = rates.of_a_stream * static_cast<double>(gpu::kLanes * in_block);
+  return {1 / rates.on_a_core, 1 / std::min(rate, kGpuBytesPerSecond)};
+}
 
 struct OutputSeconds {
   /// What the GPU takes off one core.
@@ -63,14 +104,11 @@ bool gpu_pays_off(const JobPlan& whole, const SinkNeeds& needs, int threads, std
   if (view.outliers && whole.dense) {
     saved += view.outliers->size == 3 ? kMedianOf9Seconds : kMedianOf25Seconds;
   }
-  const Codec codec = whole.dense ? view.spec->encoding.codec : Codec::kOther;
-  if (codec == Codec::kLzw) saved += kLzwSeconds;
-  if (codec == Codec::kZlib || codec == Codec::kGzip) saved += kDeflateSeconds;
-  if (codec == Codec::kZstd) saved += kZstdSeconds;
-  if (codec == Codec::kBlosc) saved += kBloscSeconds;
+  const InputSeconds input = whole.dense ? input_seconds(view, threads) : InputSeconds();
+  saved += input.decoding;
   const auto [encoding, writing] = output_seconds(needs, whole.result, jobs);
   return std::max((bytes * saved + encoding) / threads, writing) >
-         kGpuStartSeconds + std::max(bytes / kGpuBytesPerSecond, writing);
+         kGpuStartSeconds + std::max(bytes * input.on_the_card, writing);
 }
 
 int threads_for(const Request& request, int engine_threads) {

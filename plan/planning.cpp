@@ -13,7 +13,6 @@ BlockBudget Planning::budget(Site at, const ArraySpec& spec, std::int64_t total_
   std::int64_t target = std::clamp(total_bytes / (2 * machine.window), smallest, largest);
   if (const std::int64_t streams = backend(at).streams_per_block(spec.encoding.codec);
       streams > 1) {
-    constexpr std::int64_t kMostForStreams = 64 << 20;
     target =
         std::max(target, streams * std::min(spec.max_decoded_bytes, kMostForStreams / streams));
   }
@@ -23,10 +22,14 @@ BlockBudget Planning::budget(Site at, const ArraySpec& spec, std::int64_t total_
 bool Planning::decodes_on_device(Site at, const View& view) const {
   const ArraySpec& spec = *view.spec;
   if (spec.is_plain() || !backend(at).can_decode(spec.encoding, spec.element_size())) return false;
+  return has_enough_streams(view, backend(at).streams_per_block(spec.encoding.codec),
+                            machine.window);
+}
+
+bool has_enough_streams(const View& view, std::int64_t per_block, int window) {
   // With a thread for each of a few streams, the host is as quick.
-  const std::int64_t fewest =
-      std::min<std::int64_t>(backend(at).streams_per_block(spec.encoding.codec), machine.window);
-  return fewest == 1 || Staging(view).decoded_bytes() / fewest >= spec.max_decoded_bytes;
+  const std::int64_t fewest = std::min<std::int64_t>(per_block, window);
+  return fewest == 1 || Staging(view).decoded_bytes() / fewest >= view.spec->max_decoded_bytes;
 }
 
 std::int64_t Planning::scratch_room(std::int64_t block_bytes) const {

@@ -13,8 +13,13 @@ namespace restride {
 
 /// A block of this size is no reason for another plan, however few of them there are.
 inline constexpr std::int64_t kSmallBlock = std::int64_t{8} << 20;
+/// A block grows to this size for the sake of having enough streams to decode.
+inline constexpr std::int64_t kMostForStreams = std::int64_t{64} << 20;
 /// What a block takes on a card beside its pixels: counters, scan totals and alignment.
 inline constexpr std::int64_t kCardOverheadBytes = std::int64_t{48} << 10;
+
+/// Whether a device that wants `per_block` chunks at once should decode the view's.
+bool has_enough_streams(const View& view, std::int64_t per_block, int window);
 
 /// A schedule in the making.
 struct Planning {

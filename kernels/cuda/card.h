@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "kernels/card_streams.h"
 #include "kernels/cuda/fused.h"
 
 namespace restride::gpu {
@@ -77,9 +78,6 @@ class Card {
   void forget(const void* owner);
 
  private:
-  /// Enough to keep both copy engines and the kernels busy, and no more than CUDA has queues.
-  static constexpr int kLanes = 8;
-
   Lane* idle_lane();
   Slab* take_references(const void* owner, std::int64_t bytes, std::int64_t spare_bytes);
   Slab* take_slab(std::int64_t bytes, std::int64_t spare_bytes);

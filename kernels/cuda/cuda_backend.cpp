@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "base/fail.h"
+#include "kernels/card_streams.h"
 #include "kernels/cuda/block_launch.h"
 #include "kernels/cuda/compact.h"
 #include "kernels/cuda/decode/decode_plan.h"

@@ -63,6 +63,8 @@ class CountingSource final : public Source, public OneFile {
   std::int64_t tiles_decoded() const {
     return std::ssize(decodes_) - std::count(decodes_.begin(), decodes_.end(), 0);
   }
+  /// For planning only.
+  void claim_codec(Codec codec) { spec_.encoding.codec = codec; }
   void cut_short(std::int64_t chunk) { ranges_[chunk].byte_count /= 2; }
 
   std::int64_t first_damaged_page = INT64_MAX;

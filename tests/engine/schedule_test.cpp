@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "engine/stream_input.h"
+#include "plan/backend_choice.h"
 #include "tests/engine/checking_sink.h"
 
 namespace restride::test {
@@ -84,6 +85,20 @@ TEST_F(Scheduling, RegionsOnScatteredFramesDecodeOnlyThose) {
   for (std::int64_t region = 0; region < 40; ++region) {
     EXPECT_EQ(sink.values[region], source->value_at(region % 2 * 29, region, region));
   }
+}
+
+TEST(BackendAuto, TakesTheGpuOnlyForChunksThatItDecodesQuickly) {
+  const auto takes_gpu = [](std::int64_t frames, std::int64_t chunk_frames, int threads) {
+    const auto source =
+        std::make_shared<CountingSource>(Dims{frames, 512, 512}, Dims{chunk_frames, 512, 512});
+    source->claim_codec(Codec::kZlib);
+    const Job job{.stack = dataset_of(source)};
+    return gpu_pays_off(JobPlan(job), {}, threads, 1);
+  };
+  EXPECT_TRUE(takes_gpu(1024, 1, 2));
+  EXPECT_FALSE(takes_gpu(1024, 512, 2)) << "the host would decode so few";
+  EXPECT_TRUE(takes_gpu(65'536, 1, 16));
+  EXPECT_FALSE(takes_gpu(65'536, 64, 16)) << "a block would hold only one";
 }
 
 class Streaming : public testing::TestWithParam<std::int64_t> {

@@ -85,15 +85,6 @@ bool is_decodable(const Encoding& encoding, std::int64_t element_size) {
                                      encoding.samples > 0 && !encoding.shuffled);
 }
 
-std::int64_t streams_wanted(Codec codec) {
-  // The tiles of a zstd stream end one after another, at about 2.5 GB/s.
-  if (codec == Codec::kZstd) return 4;
-  // One warp lists an LZ4 stream, which these codecs usually make as long as the chunk.
-  if (codec == Codec::kLz4 || codec == Codec::kLz4Blocks) return 64;
-  // A Deflate stream has one multiprocessor, and a card runs eight blocks at once.
-  return codec == Codec::kZlib || codec == Codec::kGzip ? 16 : 1;
-}
-
 std::optional<DecodePlan> DecodePlan::make(const BlockTask& task) {
   DecodePlan plan;
   plan.pitch_ = task.pitch;

@@ -16,9 +16,6 @@ namespace restride::gpu {
 /// Whether the GPU's decoder takes such segments.
 bool is_decodable(const Encoding& encoding, std::int64_t element_size);
 
-/// As `Backend::streams_per_block`.
-std::int64_t streams_wanted(Codec codec);
-
 /// Device memory, aligned to 16 bytes.
 struct DecodeBuffers {
   /// A copy of `DecodePlan::jobs`.

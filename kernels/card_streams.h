@@ -1,0 +1,26 @@
+#pragma once
+
+// How the card's decoders depend on the number of chunks. It is known before CUDA starts, so that
+// `--backend auto` can go by it.
+
+#include <cstdint>
+
+#include "codec/encoding.h"
+
+namespace restride::gpu {
+
+/// The blocks that a card runs at once: enough to keep both copy engines and the kernels busy, and
+/// no more than CUDA has queues.
+inline constexpr int kLanes = 8;
+
+/// As `Backend::streams_per_block`.
+constexpr std::int64_t streams_wanted(Codec codec) {
+  // The tiles of a zstd stream end one after another, at about 2.5 GB/s.
+  if (codec == Codec::kZstd) return 4;
+  // One warp lists an LZ4 stream, which these codecs usually make as long as the chunk.
+  if (codec == Codec::kLz4 || codec == Codec::kLz4Blocks) return 64;
+  // A Deflate stream has one multiprocessor.
+  return codec == Codec::kZlib || codec == Codec::kGzip ? 16 : 1;
+}
+
+}  // namespace restride::gpu
