@@ -58,9 +58,11 @@ void draw_text(cv::Mat& sheet, const std::string& text, cv::Rect area, double ac
 void draw_frame(cv::Mat tile, const Thumbnails& thumbnails, std::size_t frame, Interval range) {
   cv::Mat small(static_cast<int>(thumbnails.rows()), static_cast<int>(thumbnails.columns()),
                 CV_8UC(static_cast<int>(thumbnails.colours())));
-  std::ranges::transform(thumbnails.means(frame), small.data, [&](double mean) {
-    return std::isnan(mean) ? 0 : cvRound(255 * std::clamp(range.position(mean), 0.0, 1.0));
-  });
+  for (int row = 0; row < small.rows; ++row) {
+    std::ranges::transform(thumbnails.means(frame, row), small.ptr(row), [&](double mean) {
+      return std::isnan(mean) ? 0 : cvRound(255 * std::clamp(range.position(mean), 0.0, 1.0));
+    });
+  }
   if (small.channels() == 1) cv::cvtColor(small, small, cv::COLOR_GRAY2RGB);
   const bool enlarges = small.cols <= tile.cols && small.rows <= tile.rows;
   cv::resize(small, tile, tile.size(), 0, 0, enlarges ? cv::INTER_NEAREST : cv::INTER_AREA);

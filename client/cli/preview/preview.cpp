@@ -70,7 +70,7 @@ int run_preview(const Invocation& invocation, const Route& route) {
 
   catch_interrupts();
   StagedOutput output(invocation.output);
-  Thumbnails thumbnails(picks, 2 * tile_side(picks));
+  Thumbnails thumbnails(picks, tile_side(picks));
   for (const FramePicks::Fetch& fetch : picks.fetches) {
     thumbnails.expect(fetch.frames);
     const Summary fetched = stack->read(fetch.request, thumbnails, {check_interrupted});

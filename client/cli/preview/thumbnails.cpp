@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
-#include <opencv2/core.hpp>
 
 #include "base/box.h"
 
@@ -38,9 +37,12 @@ std::int64_t sample_step(const FramePicks& picks) {
   return step;
 }
 
-/// `wanted`, or less if the thumbnails would have too many values.
-std::int64_t affordable_side(const FramePicks& picks, std::int64_t colours, std::int64_t wanted) {
+std::int64_t affordable_side(const FramePicks& picks, std::int64_t colours,
+                             std::int64_t tile_side) {
   constexpr std::int64_t kMostValues = 3'000'000;
+  // Cells of a few pixels differ too much in size to be shown as they are.
+  std::int64_t wanted =
+      std::min(picks.rows, picks.columns) < 4 * tile_side ? 2 * tile_side : tile_side;
   const std::int64_t most_pixels = kMostValues / colours / std::ssize(picks.labels);
   while (std::min(picks.rows, wanted) * std::min(picks.columns, wanted) > most_pixels) --wanted;
   return wanted;
@@ -48,11 +50,11 @@ std::int64_t affordable_side(const FramePicks& picks, std::int64_t colours, std:
 
 }  // namespace
 
-Thumbnails::Thumbnails(const FramePicks& picks, std::int64_t longest_side)
+Thumbnails::Thumbnails(const FramePicks& picks, std::int64_t tile_side)
     : picks_(picks),
       colours_(std::min<std::int64_t>(picks.channels, 3)),
-      rows_(std::min(picks.rows, affordable_side(picks, colours_, longest_side))),
-      columns_(std::min(picks.columns, affordable_side(picks, colours_, longest_side))),
+      rows_(std::min(picks.rows, affordable_side(picks, colours_, tile_side))),
+      columns_(std::min(picks.columns, affordable_side(picks, colours_, tile_side))),
       sample_step_(sample_step(picks)),
       cells_(columns_ * colours_),
       means_(picks.labels.size()) {}
@@ -109,12 +111,22 @@ void Thumbnails::add_values(std::span<const double> values) {
 void Thumbnails::end_row(std::int64_t row) {
   const std::int64_t in_frame = row % picks_.rows;
   if ((in_frame + 1) * rows_ / picks_.rows == in_frame * rows_ / picks_.rows) return;
-  std::vector<double>& means = means_[frames_[row / picks_.rows]];
-  means.reserve(rows_ * columns_ * colours_);
+  std::vector<double> means;
   for (Cell& cell : cells_) {
     means.push_back(cell.count > 0 ? cell.sum / static_cast<double>(cell.count) : NAN);
     cell = {};
   }
+  cv::Mat& frame = means_[frames_[row / picks_.rows]];
+  const int depth = size_of(dtype_) <= 2 || dtype_ == DType::kFloat32 ? CV_32F : CV_64F;
+  frame.create(static_cast<int>(rows_), static_cast<int>(means.size()), depth);
+  const auto made = static_cast<int>(in_frame * rows_ / picks_.rows);
+  cv::Mat(means).reshape(1, 1).convertTo(frame.row(made), depth);
+}
+
+std::vector<double> Thumbnails::means(std::size_t frame, int row) const {
+  std::vector<double> means;
+  means_[frame].row(row).convertTo(means, CV_64F);
+  return means;
 }
 
 }  // namespace restride::cli

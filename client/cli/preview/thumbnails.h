@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <opencv2/core.hpp>
 #include <span>
 #include <vector>
 
@@ -13,9 +14,8 @@ namespace restride::cli {
 /// Values that are not finite count for nothing.
 class Thumbnails final : public Receiver {
  public:
-  /// No thumbnail has more than `longest_side` rows or columns, and all together take 24 MB at
-  /// most.
-  Thumbnails(const FramePicks& picks, std::int64_t longest_side);
+  /// For tiles whose longer side is `tile_side`. All together hold 3 million values at most.
+  Thumbnails(const FramePicks& picks, std::int64_t tile_side);
 
   /// The frames that the next result holds. They outlive it.
   void expect(std::span<const std::size_t> frames) { frames_ = frames; }
@@ -28,8 +28,8 @@ class Thumbnails final : public Receiver {
   std::int64_t columns() const { return columns_; }
   /// 1, or 3 for red, green and blue.
   std::int64_t colours() const { return colours_; }
-  /// `rows` x `columns` x `colours` of them, NaN where there was no value.
-  const std::vector<double>& means(std::size_t frame) const { return means_[frame]; }
+  /// `columns` x `colours` of them, NaN where there was no value.
+  std::vector<double> means(std::size_t frame, int row) const;
   /// Single values from all over the frames.
   const std::vector<double>& samples() const { return samples_; }
 
@@ -50,7 +50,8 @@ class Thumbnails final : public Receiver {
   std::int64_t sample_step_;
   /// Of the thumbnail's row that is being made.
   std::vector<Cell> cells_;
-  std::vector<std::vector<double>> means_;
+  /// In single precision, if that holds the type.
+  std::vector<cv::Mat> means_;
   std::vector<double> samples_;
 
   std::span<const std::size_t> frames_;
