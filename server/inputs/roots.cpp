@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -180,6 +182,14 @@ class Walk {
   int follow_link(const std::string& name) {
     constexpr int kMaxLinks = 40;
     if (++links_ > kMaxLinks) return ELOOP;
+    if (struct statfs system{}; (name == "self" || name == "thread-self") &&
+                                ::fstatfs(folder(), &system) == 0 &&
+                                system.f_type == PROC_SUPER_MAGIC) {
+      fail(ErrorCode::kPermissionDenied,
+           "{} leads through /proc/{}, which is the daemon and not its client: give the file's own "
+           "path",
+           path_, name);
+    }
     std::array<char, PATH_MAX> target{};
     const ssize_t length = ::readlinkat(folder(), name.c_str(), target.data(), target.size());
     if (length < 0) return errno;

@@ -27,6 +27,7 @@ def test_each_operation(call, save):
     same(call(str(path), order="yix"), a.transpose(1, 0, 2))
     same(call(path, select={"I": np.int64(-1), "Y": slice(None, None, -2)}), a[-1, ::-2])
     same(call(path, select="I=1:,X=::-1", memory="64M", threads=1, series=0), a[1:, :, ::-1])
+    same(call(path, threads="2", series="0", level="0"), a)
     same(call(path, select="I=1,Y=2,X=3"), a[1, 2, 3, ...])
     same(call(path, axes={"T": None, "Z": 3}, select={"Z": 0}), a[::3])
     same(call(path, axes="T,Z=3", backend="auto", order=None), a.reshape(2, 3, 20, 30))
@@ -78,7 +79,7 @@ def test_dark_and_flat_as_files_or_arrays(client, save):
     assert_allclose(client.read(path, dark=dark_path, flat=flat_path), expected, rtol=1e-3)
     assert_allclose(client.convert(path, dark=dark, flat=list(flat)), expected, rtol=1e-3)
     assert_allclose(client.convert(a, dark=dark.tolist(), flat="f.tif"), expected, rtol=1e-3)
-    with pytest.raises(restride.Error, match="only `convert` uploads arrays"):
+    with pytest.raises(restride.Error, match="`convert` takes arrays"):
         client.read(path, dark=dark)
 
 

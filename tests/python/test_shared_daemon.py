@@ -1,5 +1,6 @@
 """The calls that need no `connect`."""
 
+import contextlib
 import os
 import pickle
 import shutil
@@ -176,3 +177,60 @@ for options in ({}, {"output": "out.npy"}):
     daemon, program = script(text).stdout.read().splitlines()
     assert daemon.startswith("restrided is not on the PATH") and "wheel" in daemon
     assert program.startswith("restride is not on the PATH")
+
+
+def test_descriptors_are_the_callers(save, tmp_path):
+    for number in range(30):
+        save(f"many/{number}.tif")
+    restride.read("many")
+    path, a = save()
+    with contextlib.ExitStack() as files:
+        for _ in range(20):
+            number = files.enter_context(open(path, "rb")).fileno()
+            assert_array_equal(restride.read(f"/dev/fd/{number}"), a)
+        restride.convert(f"/proc/self/fd/{number}", output="out.npy")
+        assert_array_equal(np.load("out.npy"), a)
+        (tmp_path / "link.tif").symlink_to(f"/dev/fd/{number}")
+        with pytest.raises(restride.Error, match="the daemon and not its client"):
+            restride.read("link.tif")
+
+
+@pytest.mark.parametrize("name", [".", "a,b?c#d%20e", os.fsdecode(b"\xff"), "absent/folder"])
+def test_any_temporary_folder(save, script, monkeypatch, name):
+    _, a = save()
+    if "/" not in name:
+        os.makedirs(name, exist_ok=True)
+    monkeypatch.setenv("TMPDIR", name)
+    process = script("import restride; print(restride.read('scan.tif').sum())")
+    assert int(process.stdout.readline()) == a.sum()
+
+
+def test_a_removed_socket_calls_for_another_daemon(save, script):
+    _, a = save()
+    process = script("""
+import sys, restride
+a = restride.read("scan.tif")
+print("read")
+sys.stdin.readline()
+print(restride.read(a).sum())
+""")
+    process.stdout.readline()
+    shutil.rmtree(socket_folder(*daemons_of(process.pid)))
+    assert int(answer(process)) == a.sum()
+
+
+def test_a_signal_while_it_stops_leaves_no_daemon(save, script):
+    save()
+    process = script("""
+import os, subprocess, sys, restride
+restride.read("scan.tif")
+print("read")
+sys.stdin.readline()
+kill = subprocess.Popen.kill
+subprocess.Popen.kill = lambda child: (kill(child), os.kill(os.getpid(), 15))
+""")
+    process.stdout.readline()
+    (daemon,) = daemons_of(process.pid)
+    folder = socket_folder(daemon)
+    process.stdin.close()
+    wait_until(lambda: is_gone(daemon) and not folder.exists())

@@ -89,7 +89,9 @@ def test_errors_and_warnings_are_the_packages(save):
 
 
 ENDLESS = """
-import restride, signal
+import restride, signal, threading
+for _ in range(8):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
 signal.signal(signal.SIGINT, signal.default_int_handler)
 slow = {"bin": "Y=8,X=64", "dtype": "uint8", "threads": 1, "backend": "cpu"}
 try:
@@ -99,7 +101,7 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_conversion_leaves_nothing(script, tmp_path, monkeypatch, number):
     write_endless_input(tmp_path / "endless.npy")
     os.mkdir("out")
@@ -107,10 +109,11 @@ def test_a_stopped_conversion_leaves_nothing(script, tmp_path, monkeypatch, numb
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     process = script(ENDLESS)
     wait_until(lambda: os.listdir("out"))
-    (program,) = psutil.Process(process.pid).children()
+    (program,) = (c for c in psutil.Process(process.pid).children() if c.name() == "restride")
     process.send_signal(number)
     if number == signal.SIGINT:
         assert process.stdout.read().endswith("interrupted\n")
         assert is_gone(program) and os.listdir("tmp") == []
     wait_until(lambda: is_gone(program))
     assert os.listdir("out") == []
+    wait_until(lambda: os.listdir("tmp") == [])

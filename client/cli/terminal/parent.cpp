@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "client/cli/terminal/console.h"
+#include "client/cli/terminal/interrupt.h"
 
 namespace restride::cli {
 namespace {
@@ -21,7 +22,13 @@ bool serves_parent() {
 
 void end_with_parent() {
   if (!serves_parent()) return;
-  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  // The signal comes once for each of the parent's threads, and a second SIGTERM would cut the
+  // cleaning up short.
+  std::signal(SIGUSR1, [](int) {
+    static constinit std::atomic_flag has_come;
+    if (!has_come.test_and_set() && !is_interrupted()) std::raise(SIGTERM);
+  });
+  ::prctl(PR_SET_PDEATHSIG, SIGUSR1);
   // A line that nobody reads any more must not end the cleaning up.
   std::signal(SIGPIPE, SIG_IGN);
 }

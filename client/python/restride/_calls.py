@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ._assembly import Block
 from ._client import Client
+from ._daemon import for_other_process
 from ._dataset import Dataset, entries_of
 from ._errors import BadKeywordError, os_errors
 from ._lazy import LazyArray
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 def _absolute(path: str) -> str:
     if not path or os.path.isabs(path) or is_url(path):
-        return path
+        return for_other_process(path)
     with os_errors("find the current folder"):
         # Not normalised, since ".." after a link is not the folder before it.
         return os.path.join(os.getcwd(), path)

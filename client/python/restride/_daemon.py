@@ -1,6 +1,7 @@
 """The package's programs, and a `restrided` that only this user reaches and this process owns."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -13,7 +14,8 @@ from . import _forking
 from ._errors import Error, os_errors
 
 _START_SECONDS = 120
-_LONGEST_SOCKET_FOLDER = 60
+# A socket's path must be short, and gRPC reads it as part of a URL.
+_SOCKET_FOLDER = r"[-A-Za-z0-9_./]{1,60}"
 # These are set for other daemons, or for clients.
 _IGNORED_VARIABLES = ("RESTRIDE_TLS", "RESTRIDE_TOKEN", "RESTRIDE_USERS", "RESTRIDE_METRICS")
 # Its input closes when this process ends, even by SIGKILL.
@@ -34,13 +36,21 @@ def find_program(name: str) -> str:
     return program
 
 
+def for_other_process(path: str) -> str:
+    """Some paths name another file in each process."""
+    path = re.sub("^/dev/stdin$", "/dev/fd/0", path)
+    return re.sub("^/(dev(?=/fd/)|proc/(thread-)?self(?=/))", f"/proc/{os.getpid()}", path)
+
+
 class Daemon:
     """Stops when the last reference to it goes."""
 
     def __init__(self, arguments: list[str], variables: Mapping[str, str]) -> None:
         program = find_program("restrided")
-        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
-        folder = tempfile.mkdtemp(prefix="restride-", dir=None if is_short else "/tmp")
+        temporary = os.path.abspath(tempfile.gettempdir())
+        suits_socket = re.fullmatch(_SOCKET_FOLDER, temporary)
+        folder = tempfile.mkdtemp(prefix="restride-", dir=temporary if suits_socket else "/tmp")
+        variables = {**variables, "TMPDIR": temporary}
         self.address = f"unix:{folder}/socket"
         self._processes: list[subprocess.Popen[bytes]] = []
         self._stop = weakref.finalize(self, _stop, self._processes, folder)
@@ -85,8 +95,14 @@ class Daemon:
 
 
 def _stop(processes: list[subprocess.Popen[bytes]], folder: str) -> None:
-    """The daemon has nothing to save, so it need not drain. The watchdog goes first."""
+    """The daemon has nothing to save, so it need not drain.
+
+    This process may be killed at any point, so the watchdog stays until its work is done. The
+    daemon is reaped only after that, or the watchdog might meet another process of its number.
+    """
+    for daemon in processes[:1]:
+        daemon.kill()
+    shutil.rmtree(folder, ignore_errors=True)
     for process in reversed(processes):
         with process:
             process.kill()
-    shutil.rmtree(folder, ignore_errors=True)

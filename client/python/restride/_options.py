@@ -27,7 +27,7 @@ class ReadOptions(TypedDict, total=False):
     allow_gaps: bool
     salvage: bool
     join: str | None
-    raw_shape: Sequence[int] | None
+    raw_shape: Sequence[int] | str | None
     raw_dtype: DTypeLike | None
     raw_pitch: int | str | None
     raw_offset: int | str | None
@@ -204,6 +204,14 @@ def _dtype(given: DTypeLike) -> int:
     return _one_of(ENUMS["DType"])(dtype.name)
 
 
+def _integer(given: Any) -> int:
+    return int(given) if isinstance(given, str) else operator.index(given)
+
+
+def _integers(given: Any) -> list[int]:
+    return list(map(_integer, given.split(",") if isinstance(given, str) else given))
+
+
 def _flag(given: Any) -> bool:
     if given not in (True, False):
         raise ValueError("it must be True or False")
@@ -240,13 +248,13 @@ _LAYOUTS = {"c": ENUMS["Layout"]["row_major"], "f": ENUMS["Layout"]["column_majo
 
 #: For each keyword, its field in the request and what makes the field's value.
 _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "series": ("read.series", operator.index),
-    "level": ("read.level", operator.index),
+    "series": ("read.series", _integer),
+    "level": ("read.level", _integer),
     "keep_order": ("read.keep_order", _flag),
     "allow_gaps": ("read.allow_gaps", _flag),
     "salvage": ("read.salvage", _flag),
     "join": ("read.join", _letter),
-    "raw_shape": ("read.raw.shape", lambda shape: [operator.index(extent) for extent in shape]),
+    "raw_shape": ("read.raw.shape", _integers),
     "raw_dtype": ("read.raw.dtype", _dtype),
     "raw_pitch": ("read.raw.pitch", parse_size),
     "raw_offset": ("read.raw.offset", parse_size),
@@ -263,7 +271,7 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "region": ("conversion.regions", _regions),
     "select": ("conversion.select", _selection),
     "outliers": ("conversion.outliers.difference", float),
-    "outlier_size": ("conversion.outliers.size", operator.index),
+    "outlier_size": ("conversion.outliers.size", _integer),
     "outlier_side": ("conversion.outliers.side", _one_of(ENUMS["OutlierSide"])),
     "reference_mode": ("conversion.reference_mode", _one_of(ENUMS["ReferenceMode"])),
     "air": ("conversion.air", _selection),
@@ -288,7 +296,7 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "threshold": ("conversion.threshold", float),
     "backend": ("conversion.backend", _one_of({"auto": 0, **ENUMS["Backend"]})),
     "memory": ("conversion.memory_bytes", parse_size),
-    "threads": ("conversion.threads", operator.index),
+    "threads": ("conversion.threads", _integer),
 }
 
 
@@ -370,6 +378,6 @@ def read_request(source: Source, options: Mapping[str, Any]) -> Message:
     for role, given in sources_by_role(source, options).items():
         paths = as_paths(given)
         if paths is None:
-            raise Error(f"the {role} must be a path on the daemon: only `convert` uploads arrays")
+            raise Error(f"the {role} must be a path in this call: `convert` takes arrays")
         getattr(request.inputs, role).extend(map(to_wire_text, paths))
     return request

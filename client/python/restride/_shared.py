@@ -60,7 +60,9 @@ class SharedDaemon(Connection):
 
     def session(self) -> Session:
         with self._lock:
-            if self._session is None or not self._session.is_alive():
+            # A cleaner of temporary files may have taken the socket.
+            has_socket = os.path.exists(self.settings.socket_path or "")
+            if self._session is None or not (has_socket and self._session.is_alive()):
                 self._session = self._reach() or self._start()
             return self._session
 

@@ -1,5 +1,6 @@
 """Writes a result to a file or store, by running `restride convert`."""
 
+import contextlib
 import json
 import numbers
 import os
@@ -11,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._daemon import find_program
+from ._daemon import find_program, for_other_process
 from ._errors import Error, os_errors, warn
 from ._options import REFERENCES, Options, Path, Source, as_paths, check_keywords
 from ._transfer import Progress
@@ -102,7 +103,7 @@ def _files(role: str, given: Source, folder: str, are_items: bool = False) -> li
         paths = [os.path.join(folder, f"{role} array {n}.npy") for n in range(len(arrays))]
         for path, array in zip(paths, arrays, strict=True):
             np.save(path, array if len(arrays) == 1 else np.ascontiguousarray(array))
-    return paths
+    return list(map(for_other_process, paths))
 
 
 def _flag(name: str, values: Iterable[str]) -> Iterator[str]:
@@ -171,11 +172,26 @@ def _run(command: list[str], progress: Progress | None, folder: str) -> dict[str
                 program.terminate()
                 program.communicate()
                 raise
-        if program.returncode != 0:
+        # Where SIGCHLD is ignored, the status is always 0.
+        if failure or program.returncode != 0:
             raise failure or Error(f"restride ended with status {program.returncode}", "internal")
         report.seek(0)
         fields: dict[str, Any] = json.load(report)
         return fields
+
+
+@contextlib.contextmanager
+def _temporary_folder(parent: str | None) -> Iterator[str]:
+    """It may hold a large array, so a watchdog removes it, even if this process is killed."""
+    with os_errors("make a temporary folder"):
+        folder = os.path.abspath(tempfile.mkdtemp(prefix="restride-", dir=parent))
+        command = ["/bin/sh", "-c", 'read _; rm -rf "$0"', folder]
+        watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    try:
+        yield folder
+    finally:
+        # A forked child may hold the pipe open.
+        watchdog.communicate(b"\n")
 
 
 def write(
@@ -183,12 +199,11 @@ def write(
 ) -> dict[str, Any]:
     check_keywords(options, OutputOptions)
     command = [find_program("restride"), "convert", "--json", "--quiet"]
-    with os_errors("make a temporary folder"):
-        folder = tempfile.TemporaryDirectory(prefix="restride-", dir=options.get("spill_dir"))
-    with folder:
-        with os_errors(f"write to {folder.name}"):
-            command += _arguments(source, {**options, "output": os.fsdecode(output)}, folder.name)
-        report = _run(command, progress, folder.name)
+    with _temporary_folder(options.get("spill_dir")) as folder:
+        with os_errors(f"write to {folder}"):
+            target = for_other_process(os.fsdecode(output))
+            command += _arguments(source, {**options, "output": target}, folder)
+        report = _run(command, progress, folder)
     if progress is not None:
         progress(1.0)
     warn(report["warnings"])
