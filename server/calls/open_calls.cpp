@@ -69,6 +69,8 @@ std::optional<IncomingFrame> GrpcCall::read() {
   waiting_since_ = Clock::now();
   const bool arrived = stream_.Read(&buffer);
   waiting_since_ = Clock::time_point::max();
+  // A cancelled stream must not pass for one that has ended.
+  if (!arrived) trusted_until_ = Clock::time_point::min();
   check_cancelled();
   if (!arrived) return std::nullopt;
   record.bytes_received += static_cast<std::int64_t>(buffer.Length());
@@ -85,7 +87,12 @@ void GrpcCall::write(OutgoingFrame frame) {
 }
 
 void GrpcCall::check_cancelled() {
-  if (calls_.aborted_ || stalled_ || context_.IsCancelled()) fail_as_cancelled();
+  if (calls_.aborted_ || stalled_) fail_as_cancelled();
+  // Asking gRPC takes a lock, for which threads that open many stacks would queue.
+  const Clock::time_point now = Clock::now();
+  if (now < trusted_until_.load()) return;
+  if (context_.IsCancelled()) fail_as_cancelled();
+  trusted_until_ = now + std::chrono::milliseconds(1);
 }
 
 void GrpcCall::fail_as_cancelled() const {

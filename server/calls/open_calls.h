@@ -75,6 +75,7 @@ class GrpcCall final : public Call {
   /// The far future while the call is not waiting for its client.
   std::atomic<Clock::time_point> waiting_since_ = Clock::time_point::max();
   std::atomic<bool> stalled_ = false;
+  std::atomic<Clock::time_point> trusted_until_ = Clock::time_point::min();
 };
 
 }  // namespace restride

@@ -70,7 +70,7 @@ std::vector<std::string> versions_of_stacks(std::string_view joined, std::size_t
 
 void Handlers::read_crops(Call& call, const v1::ReadStackRequest& request) {
   // A few threads gain on stacks that are indexed already, and many where opening has to wait.
-  constexpr std::size_t kStacksPerThread = 32;
+  constexpr std::size_t kStacksPerThread = 16;
   constexpr int kMostOpening = 16;
   constexpr std::chrono::microseconds kPatience(300);
   const Request conversion = accept(request.read(), request.conversion()).request;
