@@ -94,17 +94,15 @@ __global__ void __launch_bounds__(kTileElements / K, K / 4)
 constexpr int kFramesDepth = depth_of(Carrier::kFloat);
 constexpr int kFramesThreads = kTileElements / kFramesDepth;
 
-/// The same tile of several frames. The references are four times the size of 16-bit pixels, so
-/// fetching them for each frame would set the pace. It has no registers left to clip or rescale.
-__global__ void __launch_bounds__(kFramesThreads, 4)
-    tiled_frames_kernel(const __grid_constant__ TiledPlan plan) {
+template <bool kIsWhole>
+__device__ __forceinline__ void turn_frames(const TiledPlan& plan, const TileShare& share) {
   constexpr int K = kFramesDepth;
   // Registers would hold them too, but for fewer blocks.
   extern __shared__ float2 references[];
   const Operands& operands = plan.recipe.operands;
-  const TileShare share = share_of_tile<K>(plan);
   Strand in = share.in;
   Strand out = share.out;
+  if (kIsWhole) in.count = out.count = K;
 #pragma unroll
   for (int k = 0; k < K; ++k) {
     const std::int64_t at = in.at.reference + k * in.step.reference;
@@ -139,6 +137,19 @@ __global__ void __launch_bounds__(kFramesThreads, 4)
     store_values(plan.recipe, out, values);
     in.at.source += plan.frames.stride.source;
     out.at.target += plan.frames.stride.target;
+  }
+}
+
+/// The same tile of several frames. The references are four times the size of 16-bit pixels, so
+/// fetching them for each frame would set the pace. It has no registers left to clip or rescale.
+__global__ void __launch_bounds__(kFramesThreads, 4)
+    tiled_frames_kernel(const __grid_constant__ TiledPlan plan) {
+  const TileShare share = share_of_tile<kFramesDepth>(plan);
+  // A whole tile needs no test for each element.
+  if (__syncthreads_and(min(share.in.count, share.out.count) >= kFramesDepth)) {
+    turn_frames<true>(plan, share);
+  } else {
+    turn_frames<false>(plan, share);
   }
 }
 

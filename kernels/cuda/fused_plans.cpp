@@ -15,8 +15,9 @@ namespace {
 constexpr std::int64_t kMinFusedTileSide = 16;
 /// Blocks take more frames each only while there are this many of them.
 constexpr std::int64_t kEnoughTiledBlocks = 4096;
-constexpr std::int64_t kMaxBlockFrames = 16;
+constexpr std::int64_t kMaxBlockFrames = 8;
 constexpr std::int64_t kMaxBandTiles = 16;
+constexpr std::int64_t kLineBytes = 128;
 /// With fewer threads than this the card is mostly idle, so several share each large bin.
 constexpr std::int64_t kEnoughThreads = 1 << 16;
 constexpr std::int64_t kMaxBinSize = (std::int64_t{1} << 31) - 1;
@@ -107,6 +108,8 @@ TiledPlan plan_tiled(const Transform& part, const Recipe& recipe, const Loop& ac
         index_count(loops) / across.extent / down.extent * plan.tiles_across.value * tiles_down;
     const auto most = std::clamp<std::int64_t>(tiles / kEnoughTiledBlocks, 2, kMaxBlockFrames);
     plan.block_frames = static_cast<int>(ceil_div(frames, ceil_div(frames, most)));
+    // Neighbours that share lines of the target go in pairs.
+    if (target_bits % kLineBytes != 0 && tiles_down > 1) plan.band_tiles = Divisor::of(2);
   }
   plan.frame_groups = Divisor::of(ceil_div(frames, plan.block_frames));
   plan.outer.push(Axis::in_pieces(down, std::int64_t{kFusedTileSide} * plan.band_tiles.value));

@@ -14,6 +14,8 @@
 namespace restride::gpu {
 namespace {
 
+/// Loads that a thread has in flight.
+constexpr int kTermsInFlight = 8;
 /// With fewer results than this, a thread for each leaves most of the card idle.
 constexpr std::int64_t kEnoughResults = 1 << 15;
 
@@ -90,7 +92,6 @@ template <typename Op, int K>
 __global__ void __launch_bounds__(kBlockThreads)
     reduce_kernel(const __grid_constant__ ReducePlan<Op> plan) {
   using Loaded = Neighbours<typename Op::Term, K>;
-  constexpr int kTermsInFlight = sizeof(Loaded) < 4 ? 16 : 8;
   const Walk& walk = plan.walk;
   const int members = K == 1 ? walk.members : 1;
   const std::int64_t thread = std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
