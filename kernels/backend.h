@@ -130,6 +130,8 @@ class Backend {
   virtual bool can_decode(const Encoding& encoding, std::int64_t element_size) const = 0;
   /// The chunks that a block needs to keep this busy, where each has only a part of it to itself.
   virtual std::int64_t streams_per_block(Codec /*codec*/) const { return 1; }
+  /// The chunks that must be under way at once for this to beat `window` of the host's threads.
+  virtual std::int64_t fewest_streams(Codec /*codec*/, int /*window*/) const { return 1; }
   /// The device memory that this takes beside the dense block, or nothing if it is left to the
   /// host. Whether it is does not depend on the block's extent, below 2^31 elements.
   virtual std::optional<std::int64_t> encoding_bytes(const EncodeShape& /*shape*/) const {

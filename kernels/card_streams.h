@@ -3,6 +3,7 @@
 // How the card's decoders depend on the number of chunks. It is known before CUDA starts, so that
 // `--backend auto` can go by it.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "codec/encoding.h"
@@ -21,6 +22,13 @@ constexpr std::int64_t streams_wanted(Codec codec) {
   if (codec == Codec::kLz4 || codec == Codec::kLz4Blocks) return 64;
   // A Deflate stream has one multiprocessor.
   return codec == Codec::kZlib || codec == Codec::kGzip ? 16 : 1;
+}
+
+/// As `Backend::fewest_streams`.
+constexpr std::int64_t fewest_streams(Codec codec, std::int64_t window) {
+  // Where matches are short, an LZ4 stream makes 17 MB/s.
+  if (codec == Codec::kLz4 || codec == Codec::kLz4Blocks) return 24 * window;
+  return std::min(streams_wanted(codec), window);
 }
 
 }  // namespace restride::gpu

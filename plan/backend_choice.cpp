@@ -53,12 +53,14 @@ struct InputSeconds {
 
 InputSeconds input_seconds(const View& view, int threads) {
   const ArraySpec& spec = *view.spec;
-  const CodecRates rates = rates_of(spec.encoding.codec);
-  if (rates.on_a_core == 0) return {};
-  const std::int64_t wanted = gpu::streams_wanted(spec.encoding.codec);
-  if (!has_enough_streams(view, wanted, gpu_workers(threads))) return {};
-  const std::int64_t in_block =
-      std::clamp<std::int64_t>(kMostForStreams / spec.max_decoded_bytes, 1, wanted);
+  const Codec codec = spec.encoding.codec;
+  const CodecRates rates = rates_of(codec);
+  if (rates.on_a_core == 0 ||
+      !has_enough_streams(view, gpu::fewest_streams(codec, gpu_workers(threads)))) {
+    return {};
+  }
+  const std::int64_t in_block = std::clamp<std::int64_t>(kMostForStreams / spec.max_decoded_bytes,
+                                                         1, gpu::streams_wanted(codec));
   const double rate = rates.of_a_stream * static_cast<double>(gpu::kLanes * in_block);
   return {1 / rates.on_a_core, 1 / std::min(rate, kGpuBytesPerSecond)};
 }

@@ -93,8 +93,7 @@ class ItemPlanner {
     item.group.pitch = staging.row_bytes;
     item.streams = ceil_div(item.decoded_bytes, spec.max_decoded_bytes);
     item.stored_bytes = checked_product(item.streams, spec.max_stored_bytes + kChunkSlack);
-    item.fewest_streams = std::min<std::int64_t>(backend.streams_per_block(spec.encoding.codec),
-                                                 planning_.machine.window);
+    item.fewest_streams = backend.fewest_streams(spec.encoding.codec, planning_.machine.window);
     if (cost(item) > most_) item.group.pitch = 0;
   }
 

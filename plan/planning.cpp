@@ -1,8 +1,17 @@
 #include "plan/planning.h"
 
+#include "kernels/card_streams.h"
 #include "plan/staging.h"
 
 namespace restride {
+namespace {
+
+bool has_room_for_streams(const ArraySpec& spec, std::int64_t streams) {
+  return gpu::kLanes * std::max<std::int64_t>(kMostForStreams / spec.max_decoded_bytes, 1) >=
+         streams;
+}
+
+}  // namespace
 
 BlockBudget Planning::budget(Site at, const ArraySpec& spec, std::int64_t total_bytes) const {
   // On the CPU a block should stay in the cache; on a GPU it should outweigh its launches.
@@ -11,8 +20,10 @@ BlockBudget Planning::budget(Site at, const ArraySpec& spec, std::int64_t total_
   const bool slow = !spec.is_plain() && at == Site::kHost;
   const std::int64_t smallest = std::int64_t{slow ? 128 : 1024} << 10;
   std::int64_t target = std::clamp(total_bytes / (2 * machine.window), smallest, largest);
-  if (const std::int64_t streams = backend(at).streams_per_block(spec.encoding.codec);
-      streams > 1) {
+  const Codec codec = spec.encoding.codec;
+  if (const std::int64_t streams = backend(at).streams_per_block(codec);
+      streams > 1 &&
+      has_room_for_streams(spec, backend(at).fewest_streams(codec, machine.window))) {
     target =
         std::max(target, streams * std::min(spec.max_decoded_bytes, kMostForStreams / streams));
   }
@@ -22,14 +33,12 @@ BlockBudget Planning::budget(Site at, const ArraySpec& spec, std::int64_t total_
 bool Planning::decodes_on_device(Site at, const View& view) const {
   const ArraySpec& spec = *view.spec;
   if (spec.is_plain() || !backend(at).can_decode(spec.encoding, spec.element_size())) return false;
-  return has_enough_streams(view, backend(at).streams_per_block(spec.encoding.codec),
-                            machine.window);
+  return has_enough_streams(view, backend(at).fewest_streams(spec.encoding.codec, machine.window));
 }
 
-bool has_enough_streams(const View& view, std::int64_t per_block, int window) {
-  // With a thread for each of a few streams, the host is as quick.
-  const std::int64_t fewest = std::min<std::int64_t>(per_block, window);
-  return fewest == 1 || Staging(view).decoded_bytes() / fewest >= view.spec->max_decoded_bytes;
+bool has_enough_streams(const View& view, std::int64_t fewest) {
+  return fewest == 1 || (has_room_for_streams(*view.spec, fewest) &&
+                         Staging(view).decoded_bytes() / fewest >= view.spec->max_decoded_bytes);
 }
 
 std::int64_t Planning::scratch_room(std::int64_t block_bytes) const {

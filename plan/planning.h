@@ -18,8 +18,8 @@ inline constexpr std::int64_t kMostForStreams = std::int64_t{64} << 20;
 /// What a block takes on a card beside its pixels: counters, scan totals and alignment.
 inline constexpr std::int64_t kCardOverheadBytes = std::int64_t{48} << 10;
 
-/// Whether a device that wants `per_block` chunks at once should decode the view's.
-bool has_enough_streams(const View& view, std::int64_t per_block, int window);
+/// Whether a device would have this many of the view's chunks under way at once.
+bool has_enough_streams(const View& view, std::int64_t fewest);
 
 /// A schedule in the making.
 struct Planning {

@@ -301,6 +301,10 @@ class CudaBackend final : public Backend {
 
   std::int64_t streams_per_block(Codec codec) const override { return streams_wanted(codec); }
 
+  std::int64_t fewest_streams(Codec codec, int window) const override {
+    return gpu::fewest_streams(codec, window);
+  }
+
   std::optional<std::int64_t> encoding_bytes(const EncodeShape& shape) const override {
     const std::optional<EncodeWorkspace> workspace = EncodeWorkspace::of(shape);
     if (!workspace) return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -38,6 +39,9 @@ class FakeDevice final : public Backend {
   std::int64_t pitch_for(std::int64_t row_bytes) const override;
   bool can_decode(const Encoding& encoding, std::int64_t element_size) const override;
   std::int64_t streams_per_block(Codec) const override { return options_.streams_per_block; }
+  std::int64_t fewest_streams(Codec, int window) const override {
+    return std::min<std::int64_t>(options_.streams_per_block, window);
+  }
   std::optional<std::int64_t> encoding_bytes(const EncodeShape& shape) const override;
   bool writes_in_place(Placement placement) const override {
     return placement.kind == Placement::Kind::kDevice;

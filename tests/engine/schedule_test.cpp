@@ -3,7 +3,9 @@
 #include <numeric>
 
 #include "engine/stream_input.h"
+#include "kernels/card_streams.h"
 #include "plan/backend_choice.h"
+#include "plan/planning.h"
 #include "tests/engine/checking_sink.h"
 
 namespace restride::test {
@@ -99,6 +101,16 @@ TEST(BackendAuto, TakesTheGpuOnlyForChunksThatItDecodesQuickly) {
   EXPECT_FALSE(takes_gpu(1024, 512, 2)) << "the host would decode so few";
   EXPECT_TRUE(takes_gpu(65'536, 1, 16));
   EXPECT_FALSE(takes_gpu(65'536, 64, 16)) << "a block would hold only one";
+}
+
+TEST(BackendAuto, LeavesLargeLz4ChunksToTheHost) {
+  const auto on_card = [](std::int64_t frames, std::int64_t chunk_frames) {
+    const CountingSource source({frames, 256, 256}, {chunk_frames, 256, 256});
+    return has_enough_streams(View(source), gpu::fewest_streams(Codec::kLz4, gpu_workers(16)));
+  };
+  EXPECT_TRUE(on_card(65'536, 1));
+  EXPECT_FALSE(on_card(100, 1));
+  EXPECT_FALSE(on_card(65'536, 32));
 }
 
 class Streaming : public testing::TestWithParam<std::int64_t> {
