@@ -16,8 +16,8 @@ void cover(const View& view, NameOf name_of, ReferenceLayout& layout) {
   for (const ViewAxis& axis : view.axes) {
     auto* held = std::ranges::find(layout, std::invoke(name_of, axis), &ReferenceAxis::name);
     if (held == layout.end()) continue;
-    const auto [lowest, highest] = std::minmax(
-        {held->start, held->last(), axis.start, axis.start + (axis.count - 1) * axis.step});
+    const auto [lowest, highest] =
+        std::minmax({held->start, held->last(), axis.start, axis.last()});
     held->step = std::gcd(std::gcd(held->step, axis.step), axis.start - held->start);
     held->start = lowest;
     held->count = (highest - lowest) / held->step + 1;

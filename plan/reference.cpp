@@ -63,10 +63,7 @@ ReferenceLayout reference_layout(const Job& job, const View& view, bool selected
     const char name = axis.reference_name();
     if (!references_match(job, name)) continue;
     ReferenceAxis covered{.name = name, .count = axis.size};
-    if (selected_only) {
-      const std::int64_t last = axis.start + (axis.count - 1) * axis.step;
-      covered = {name, std::min(axis.start, last), std::abs(axis.step), axis.count};
-    }
+    if (selected_only) covered = {name, axis.lowest(), std::abs(axis.step), axis.count};
     layout.push_back(covered);
   }
   make_row_major(layout);

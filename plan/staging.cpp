@@ -18,10 +18,6 @@ std::int64_t follow(const ViewAxis& axis, char name, const ReferenceLayout& layo
   return axis.step / held->step * held->stride;
 }
 
-std::int64_t lowest_index(const ViewAxis& axis) {
-  return std::min(axis.start, axis.start + (axis.count - 1) * axis.step);
-}
-
 }  // namespace
 
 ViewAxis Staging::staged_axis(std::size_t at) const {
@@ -30,7 +26,7 @@ ViewAxis Staging::staged_axis(std::size_t at) const {
   // At an edge the halo moves inwards, so that blocks of one extent take the same memory anywhere.
   const int size = view_.outliers->size;
   const std::int64_t count = std::min((axis.count - 1) * std::abs(axis.step) + size, axis.size);
-  axis.start = std::clamp<std::int64_t>(lowest_index(axis) - size / 2, 0, axis.size - count);
+  axis.start = std::clamp<std::int64_t>(axis.lowest() - size / 2, 0, axis.size - count);
   axis.step = 1;
   axis.count = count;
   return axis;
@@ -128,7 +124,7 @@ Stencil Staging::stencil(std::int64_t pitch) const {
     if (!axis.is_in_frame() || axis.size == 1) continue;
     const ViewAxis staged = staged_axis(at);
     if (result.columns.extent > 1) result.rows = result.columns;
-    result.columns = {staged.count, staged_stride(at, pitch), lowest_index(axis) - staged.start,
+    result.columns = {staged.count, staged_stride(at, pitch), axis.lowest() - staged.start,
                       axis.count, std::abs(axis.step)};
   }
   for (const std::size_t at : stored) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -44,6 +45,8 @@ struct ViewAxis {
   char reference_name() const { return matched_as != 0 ? matched_as : name; }
   bool is_in_frame() const { return stored_name() == 'Y' || stored_name() == 'X'; }
   std::int64_t extent() const { return count / bin; }
+  std::int64_t last() const { return start + (count - 1) * step; }
+  std::int64_t lowest() const { return std::min(start, last()); }
   /// Makes it a binned axis that is not projected.
   void set_bin(std::int64_t length, BinMode mode);
   /// Along its dimension.

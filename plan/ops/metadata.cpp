@@ -85,8 +85,7 @@ void add_scales(const View& view, const Request& request, ArrayInfo& array) {
     if (axis.dropped || !scale) continue;
     // Formats hold only positive sizes, so a flipped axis keeps the span that it covers.
     const std::int64_t step = std::abs(axis.step);
-    const std::int64_t lowest = std::min(axis.start, axis.start + (axis.count - 1) * axis.step);
-    const double centre = static_cast<double>(2 * lowest + (axis.bin - 1) * step) / 2;
+    const double centre = static_cast<double>(2 * axis.lowest() + (axis.bin - 1) * step) / 2;
     const double origin = scale->origin + centre * scale->pixel.size;
     if (origin != 0) array.origins.push_back({axis.name, origin});
     scale->pixel.size *= static_cast<double>(step * axis.bin);
