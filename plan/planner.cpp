@@ -82,14 +82,15 @@ Schedule finished(Planning& planning) {
   return std::move(schedule);
 }
 
-}  // namespace
+struct SmallBudget : Error {
+  SmallBudget(const std::string& message, std::int64_t bytes)
+      : Error(ErrorCode::kLimitExceeded, message), needed(bytes) {}
+  std::int64_t needed;
+};
 
-Schedule plan_job(const Job& job, const JobPlan& whole,
-                  const std::optional<ReferenceSpec>& references, const SinkNeeds& needs,
-                  const Machine& machine) {
-  if (job.request.measure && needs.encoding) {
-    fail(ErrorCode::kInvalidRequest, "statistics do not come as encoded chunks");
-  }
+Schedule plan_within(const Job& job, const JobPlan& whole,
+                     const std::optional<ReferenceSpec>& references, const SinkNeeds& needs,
+                     const Machine& machine) {
   const auto plan_with = [&](std::int64_t spare_bytes) {
     Planning planning{machine, {.job = &whole, .request = &job.request}};
     if (job.request.read.missing == Missing::kFill) {
@@ -113,6 +114,31 @@ Schedule plan_job(const Job& job, const JobPlan& whole,
   return plan_with(0);
 }
 
+}  // namespace
+
+Schedule plan_job(const Job& job, const JobPlan& whole,
+                  const std::optional<ReferenceSpec>& references, const SinkNeeds& needs,
+                  const Machine& machine) {
+  if (job.request.measure && needs.encoding) {
+    fail(ErrorCode::kInvalidRequest, "statistics do not come as encoded chunks");
+  }
+  // A refusal knows only its own pass, so larger budgets are tried until the later ones fit too.
+  constexpr int kMostTries = 8;
+  Machine tried = machine;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    try {
+      Schedule schedule = plan_within(job, whole, references, needs, tried);
+      if (tries == 0) return schedule;
+      break;
+    } catch (const SmallBudget& refusal) {
+      tried.memory_bytes = refusal.needed;
+      tried.comfortable_bytes = std::max(tried.comfortable_bytes, refusal.needed);
+      tried.holdable_bytes = std::max(tried.holdable_bytes, refusal.needed / 2);
+    }
+  }
+  fail_budget(tried.memory_bytes, machine.memory_bytes);
+}
+
 Schedule plan_copy(const Source& source, const SinkNeeds& needs, const Machine& machine) {
   Planning planning{machine};
   const View view = in_own_order(View(source));
@@ -126,10 +152,11 @@ Schedule plan_copy(const Source& source, const SinkNeeds& needs, const Machine& 
 void fail_budget(std::int64_t needed, std::int64_t available) {
   // Rounded up, so that the figure can be typed as it stands.
   const bool large = needed > (std::int64_t{1} << 20);
-  fail(ErrorCode::kLimitExceeded,
-       "the memory budget of {} is too small: this request needs --memory {}{}",
-       format_bytes(available), ceil_div(needed, std::int64_t{1} << (large ? 20 : 10)),
-       large ? 'M' : 'K');
+  const std::int64_t unit = std::int64_t{1} << (large ? 20 : 10);
+  throw SmallBudget(
+      fmt::format("the memory budget of {} is too small: this request needs --memory {}{}",
+                  format_bytes(available), ceil_div(needed, unit), large ? 'M' : 'K'),
+      round_up(needed, unit));
 }
 
 }  // namespace restride

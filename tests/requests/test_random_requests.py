@@ -87,9 +87,9 @@ def random_case(seed, folder, every_operation=False):
 
 
 def within_a_small_budget(rng, attempt):
-    """Start from a tiny budget, and go by the size that each refusal asks for."""
+    """Start from a tiny budget, and go by the size that a refusal asks for."""
     memory = str(rng.choice(BUDGETS))
-    for _ in range(4):
+    for _ in range(2):
         done = attempt("--memory", memory)
         if done.returncode == 0:
             return done
