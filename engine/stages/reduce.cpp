@@ -92,8 +92,10 @@ BlockOutcome Reducer::finish(const View& view, const Box& part, std::byte* state
                              const Target& target) const {
   const std::int64_t count = volume(part.extent);
   const DType type = stage_.state_type();
-  cpu::settle(stage_.mode, stage_.finish.arithmetic.compute_type, stage_.terms(view), states,
-              count);
+  // A folded bin must have the bits that a map stage gives it. A projection rounds only once.
+  const DType divided_in =
+      stage_.takes_all_bins ? stage_.finish.arithmetic.compute_type : DType::kFloat64;
+  cpu::settle(stage_.mode, divided_in, stage_.terms(view), states, count);
   const View values = view.narrowed(part).first_of_each_bin();
   Transform transform = finish_.lower(
       values, layout_by_axis(values, state_strides(part.extent, size_of(type))), target.strides);

@@ -87,6 +87,14 @@ def test_threads_and_memory_change_no_bit(convert_on_each_device, rng, tmp_path,
         assert (report["scratch_bytes"] > 0) == (mode == "median")
 
 
+def test_the_mean_of_equal_frames_is_that_frame(convert_on_each_device, tmp_path):
+    bright = np.arange(60000, 60600, dtype=np.uint16).reshape(20, 30)
+    no_data = np.full((20, 30), np.finfo(np.float32).min)
+    for frame in bright, no_data:
+        path = saved(tmp_path, np.repeat(frame[None], 1001, 0))
+        assert_array_equal(convert_on_each_device(path, "--project", "I=mean"), frame)
+
+
 def test_a_median_of_very_many_values(convert, rng, tmp_path):
     array = rng.standard_normal((3, 40_000), np.float32)
     path = saved(tmp_path, array)

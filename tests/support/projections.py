@@ -10,9 +10,6 @@ def reduced(array, over, mode, real):
     """Extremes keep the type. The rest are found in float64, and rounded to `real`."""
     if mode in EXTREMES:
         return getattr(np, mode)(array, over)
-    if mode == "mean":
-        total = reduced(array, over, "sum", real)
-        return total / real.type(array.size // max(total.size, 1))
     return np.asarray(getattr(np, mode)(array.astype(np.float64), over)).astype(real)
 
 
@@ -23,7 +20,11 @@ def binned(array, axes, bins, mode, real):
     ]
     whole = array[(*(slice(count * size) for count, size in pairs), ...)]
     split = whole.reshape([extent for pair in pairs for extent in pair])
-    return reduced(split, tuple(range(1, split.ndim, 2)), mode, real)
+    over = tuple(range(1, split.ndim, 2))
+    if mode != "mean":
+        return reduced(split, over, mode, real)
+    total = reduced(split, over, "sum", real)
+    return total / real.type(split.size // max(total.size, 1))
 
 
 def projected(array, axes, projections, real):
