@@ -118,6 +118,16 @@ def test_nxtomo_gives_its_own(convert_on_each_route, tmp_path, scan):
     assert_close(actual, corrected(scan[3:12], scan[:3], scan[-4:]))
 
 
+def test_alignment_frames_are_no_projections(convert, tmp_path, scan):
+    control = np.array([1] * 3 + [0] * 9 + [1] * 3 + [-1] * 2)
+    path = write_nxtomo(tmp_path / "a.nx", scan, np.maximum(control, 0))
+    with h5py.File(path, "a") as file:
+        file["entry/instrument/detector/image_key_control"] = control
+    assert_close(convert(path), scan[3:12])
+    drifting = convert(path, "--flat", "auto", "--flat-after", "auto")
+    assert_close(drifting[-1], scan[11] / scan[12:15].mean(0))
+
+
 def test_a_scan_with_no_darks_says_so(convert, tmp_path, scan):
     path = write_nxtomo(tmp_path / "a.nx", scan, [0] * 13 + [1] * 4)
     assert "finds no darks" in convert.refusal(path, "--dark", "auto", status=2)

@@ -71,7 +71,9 @@ Choice choose_own_frames(Catalog& catalog, const Place& projections, InputRole r
 std::shared_ptr<const Layout> keyed_frames(Catalog& catalog, const Place& detector,
                                            const std::shared_ptr<const Layout>& frames,
                                            InputRole role) {
-  const Place place = detector / "image_key";
+  // Only this tells alignment frames, as -1, from projections.
+  const Place control = detector / "image_key_control";
+  const Place place = catalog.find(control) ? control : detector / "image_key";
   const std::vector<double> keys = catalog.require(place, Detail::kValues).facts.values.numbers;
   const std::int64_t projections = std::ranges::count(keys, kProjectionKey);
   if (std::ssize(keys) != frames->shape[0] || projections == 0) {
