@@ -29,6 +29,7 @@ restride_library(cli
   commands/phantom.cpp
   commands/sample.cpp
   commands/scan_output.cpp
+  commands/swapped_references.cpp
   commands/stats.cpp
   commands/target.cpp
   preview/contact_sheet.cpp

@@ -91,6 +91,17 @@ def test_dxchange_labels_its_datasets(convert, scan):
         assert file["exchange/theta"].attrs["units"] == "degrees"
         assert_array_equal(file["exchange/data_white"], [*scan.flat, *scan.dark])
         assert_array_equal(file["exchange/theta_white"], ANGLES[[0, 0, 0, -1, -1]])
+    assert "one set of flats" in convert.report["warnings"][0]
+
+
+@pytest.mark.parametrize("more", [[], ["--bin", "X=4", "--select", "Y=::-3", "--scale=-1"]])
+def test_swapped_darks_and_flats_give_a_warning(convert_on_each_route, scan, more):
+    convert, flags = convert_on_each_route, ["--angles", "0:180", "--dtype", "float32", *more]
+    convert.to_file("right.nx", *scan.inputs, *flags)
+    assert not [line for line in convert.report["warnings"] if "swapped" in line]
+    tomo, _, dark, _, flat = scan.inputs
+    convert.to_file("swapped.nx", tomo, "--dark", flat, "--flat", dark, *flags)
+    assert "are they swapped?" in convert.report["warnings"][-1]
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -238,7 +249,10 @@ def test_a_selection_cannot_move_the_flat_after_in_silence(convert, scan):
     flags = [*scan.inputs, "--flat-after", scan.folder / "flat.tif", "--angles", "0:180"]
     assert "cannot reverse" in convert.refusal(*flags, "--select", "I=::-1", status=2, name="a.nx")
     convert.to_file("a.nx", *flags, "--select", "I=:3")
-    assert "leaves out projections" in convert.report["warnings"][0]
+    assert "leaves out frames" in convert.report["warnings"][0]
+    own = ["--flat", "@0:2", "--flat-after", "@-2:", "--select", "I=2:-2", "--angles", "0:180"]
+    convert.to_file("b.nx", scan.inputs[0], *own)
+    assert "leaves out frames" in convert.report["warnings"][0]
 
 
 def test_the_angles_are_never_overwritten(convert, scan):

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "client/cli/arguments/angles.h"
+#include "client/cli/commands/swapped_references.h"
 #include "formats/format.h"
 #include "formats/hdf5/scan_writer.h"
 #include "plan/ops/operations.h"
@@ -73,6 +74,8 @@ class ScanOutput {
     for (const Scan::Part& part : scan_.parts) frames += static_cast<double>(part.frames());
     double done = 0;
     file_->begin();
+    const bool seem_swapped = stores(FrameSet::kDark) && stores(FrameSet::kFlat) &&
+                              are_darks_brighter(stack_, request_, output_, call);
     Summary all = for_each_part([&](Sink& sink, std::size_t part) {
       const double share = static_cast<double>(scan_.parts[part].frames()) / frames;
       const double before = std::exchange(done, done + share);
@@ -81,6 +84,8 @@ class ScanOutput {
       };
       return stack_.write(request_, sink, output_, {call.check_cancelled, advance});
     });
+    if (seem_swapped)
+      all.warnings.emplace_back("--dark is brighter than --flat: are they swapped?");
     call.check_cancelled();
     file_->commit();
     all.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -88,6 +93,8 @@ class ScanOutput {
   }
 
  private:
+  bool stores(FrameSet set) const { return std::ranges::count(output_.scan.sets, set) > 0; }
+
   ArrayInfo describe(FrameSet set, const Request& request) {
     stack_.uncorrected = set;
     return stack_.describe(request).result.arrays.at(0);
@@ -137,13 +144,12 @@ class ScanOutput {
            index, axis);
     }
     // Readers weigh the two flats by a projection's place among those that are stored.
-    const bool has_flat_after = std::ranges::count(output_.scan.sets, FrameSet::kFlatAfter) > 0;
+    const bool has_flat_after = stores(FrameSet::kFlatAfter);
     if (has_flat_after && !std::ranges::is_sorted(indices)) {
       fail(ErrorCode::kInvalidRequest,
            "--flat-after is stored after the last projection, so --select cannot reverse {}", axis);
     }
-    moves_flat_weights_ =
-        has_flat_after && std::ssize(indices) < std::ranges::count(is_reference, false);
+    moves_flat_weights_ = has_flat_after && indices.size() < is_reference.size();
     // A motor's log has a line for the darks and flats too.
     std::vector<double> by_frame = output_.scan.angles.listed;
     if (by_frame.size() != is_reference.size()) {
@@ -174,9 +180,13 @@ class ScanOutput {
     }
     Summary all = combined(summaries);
     warn_of_radians(all.warnings);
-    if (moves_flat_weights_) {
+    if (stores(FrameSet::kFlatAfter) && output_.format->name == "dxchange") {
       all.warnings.emplace_back(
-          "--select leaves out projections, so a reader of this file weighs --flat and "
+          "DXchange holds one set of flats, so a reader averages --flat and --flat-after together: "
+          "NXtomo keeps them apart");
+    } else if (moves_flat_weights_) {
+      all.warnings.emplace_back(
+          "--select leaves out frames, so a reader of this file weighs --flat and "
           "--flat-after along the rest alone");
     }
     return all;
