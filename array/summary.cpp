@@ -25,6 +25,10 @@ std::string narrowing_warning(const Summary& summary, DType dtype) {
 
 }  // namespace
 
+void warn_once(std::string warning, std::vector<std::string>& warnings) {
+  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
+}
+
 std::vector<std::string> counted_warnings(const Summary& summary, std::optional<DType> dtype) {
   std::vector<std::string> warnings;
   if (summary.floored_values > 0) {

@@ -8,6 +8,9 @@
 
 namespace restride {
 
+/// For what each item or series would otherwise repeat.
+void warn_once(std::string warning, std::vector<std::string>& warnings);
+
 /// The warnings for `floored_values`, and for `clipped_values` and `nan_values`, where those are
 /// not 0. They are the last of a summary's warnings. `dtype` is that of the values, where the
 /// result is a table about them.

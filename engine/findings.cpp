@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "array/summary.h"
 #include "base/fail.h"
 #include "plan/ops/operations.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "array/summary.h"
 #include "base/fail.h"
 #include "formats/format.h"
 #include "formats/hdf5/writer.h"
@@ -51,13 +52,17 @@ void refuse_existing_output(const OutputOptions& options) {
 }
 
 void add_output_warnings(const OutputOptions& options, const ResultInfo& result, Summary& summary) {
+  const std::string named = options.names ? options.names->axes() : "";
+  for (const char axis : named) {
+    if (result.axes.find(axis) != std::string::npos) continue;
+    warn_once(fmt::format("{{{0}}} in -o is always 0, since the result {1} has no {0}", axis,
+                          result.axes),
+              summary.warnings);
+  }
   if (options.format->warnings == nullptr) return;
-  const bool is_sliced = options.names && !options.names->axes().empty();
-  const ResultInfo stored =
-      is_sliced ? Slicing(result, options.names->axes()).first_slice() : result;
+  const ResultInfo stored = named.empty() ? result : Slicing(result, named).first_slice();
   for (std::string& warning : options.format->warnings(options, stored.arrays.at(0))) {
-    if (std::ranges::count(summary.warnings, warning) == 0)
-      summary.warnings.push_back(std::move(warning));
+    warn_once(std::move(warning), summary.warnings);
   }
 }
 

@@ -50,6 +50,8 @@ struct OutputOptions : WriteOptions {
 
   /// The variable, dataset or member; empty for "data".
   std::string name;
+  /// The series' own name, for OME's formats.
+  std::string image_name;
   MatVersion mat_version = MatVersion::kAuto;
   /// Absent for the format's own. Deflate is Codec::kZlib.
   std::optional<Codec> compression;

@@ -169,8 +169,11 @@ Layout LayoutBuilder::finish(std::size_t files, bool allow_gaps, std::int64_t mo
       std::string name(names.size() > 1 ? telling_part(acquisition.name, shared) : "");
       if (!name.empty() && !sites[site].empty()) name += ' ';
       const std::optional<Well>& well = wells[site];
-      layout.series.push_back({name.append(sites[site]), layout.acquisitions.size() - 1,
-                               is_plate && well ? well->name() : ""});
+      name.append(sites[site]);
+      if (well && !is_plate && sites[site].starts_with(well->name()))
+        name.replace(name.rfind(well->name()), well->name().size(), well->numbers());
+      layout.series.push_back(
+          {name, layout.acquisitions.size() - 1, is_plate && well ? well->name() : ""});
     }
     for (std::size_t at = 0; at < cells.size(); ++at) {
       layout.cells[acquisition.files[at]] = {series_of_site[acquisition.sites.ids[at]], cells[at]};

@@ -100,8 +100,10 @@ std::string_view take_last_folder(std::string_view& folders) {
 
 bool Well::has_letters() const { return row >= 1 && row <= kAlphabet * (kAlphabet + 1); }
 
+std::string Well::numbers() const { return fmt::format("r{}c{}", row, column); }
+
 std::string Well::name() const {
-  if (!has_letters()) return fmt::format("r{}c{}", row, column);
+  if (!has_letters()) return numbers();
   std::string letters(1, static_cast<char>('A' + (row - 1) % kAlphabet));
   if (row > kAlphabet) letters.insert(0, 1, static_cast<char>('A' + (row - 1) / kAlphabet - 1));
   return fmt::format("{}{:02}", letters, column);

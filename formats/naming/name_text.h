@@ -50,6 +50,8 @@ struct Well {
   bool has_letters() const;
   /// "B03", or else "r0c3".
   std::string name() const;
+  /// "r2c3".
+  std::string numbers() const;
 };
 
 /// From 1, for one or two letters or for a number.

@@ -10,6 +10,13 @@
 namespace restride {
 namespace {
 
+/// Whether an axis that the result lacks counts as one of size 1. Beside an I, it more likely
+/// means that.
+bool may_be_absent(char axis, const std::string& present) {
+  if (axis == 'I') return present.find_first_not_of("YXS") == std::string::npos;
+  return (axis == 'T' || axis == 'Z' || axis == 'C') && present.find('I') == std::string::npos;
+}
+
 void check_slicing(const ResultInfo& result, const std::string& axes) {
   if (result.arrays.size() != 1) {
     fail(ErrorCode::kInvalidRequest,
@@ -18,7 +25,7 @@ void check_slicing(const ResultInfo& result, const std::string& axes) {
   const ArrayInfo& array = result.arrays[0];
   const std::string shown = format_axes(array.axes, array.shape);
   for (const char axis : axes) {
-    if (array.axes.find(axis) != std::string::npos) continue;
+    if (array.axes.find(axis) != std::string::npos || may_be_absent(axis, array.axes)) continue;
     fail(ErrorCode::kInvalidRequest,
          "-o names the axis {0}, but the result is {1}: name one of those, {2}or write "
          "{{{{{0}}}}} for the braces themselves",
@@ -34,24 +41,29 @@ void check_slicing(const ResultInfo& result, const std::string& axes) {
 
 }  // namespace
 
-Slicing::Slicing(const ResultInfo& result, const std::string& axes) : axes_(axes), slice_(result) {
+Slicing::Slicing(const ResultInfo& result, const std::string& axes)
+    : axes_(axes), extents_(axes.size(), 1), slice_(result) {
   check_slicing(result, axes);
   ArrayInfo& array = slice_.arrays[0];
   const bool is_reversed = array.layout == Layout::kColumnMajor;
   const Dims stored = storage_shape(array);
   const std::string names =
       is_reversed ? std::string(array.axes.rbegin(), array.axes.rend()) : array.axes;
-  for (const char axis : axes) {
+  for (std::size_t field = 0; field < axes.size(); ++field) {
+    const char axis = axes[field];
+    if (names.find(axis) == std::string::npos) continue;
+    fields_.push_back(field);
     named_.push_back(names.find(axis));
-    extents_.push_back(array.shape[array.axes.find(axis)]);
-    if (stored[named_.back()] != extents_.back()) {
+    extents_[field] = array.shape[array.axes.find(axis)];
+    if (stored[named_.back()] != extents_[field]) {
       fail(ErrorCode::kInvalidRequest, "--row-align pads the axis {}, so -o cannot name it", axis);
     }
   }
   for (std::size_t at = 0; at < names.size(); ++at) {
     if (axes.find(names[at]) == std::string::npos) kept_.push_back(at);
   }
-  for (const char axis : axes) {
+  for (const std::size_t field : fields_) {
+    const char axis = axes[field];
     const std::size_t at = array.axes.find(axis);
     array.axes.erase(at, 1);
     array.shape.erase(array.shape.begin() + static_cast<std::ptrdiff_t>(at));
@@ -76,10 +88,10 @@ ResultInfo Slicing::slice(const Dims& indices) const {
 }
 
 Box Slicing::named(const Box& box) const {
-  Box along;
-  for (const std::size_t at : named_) {
-    along.origin.push_back(box.origin[at]);
-    along.extent.push_back(box.extent[at]);
+  Box along = Box::whole(extents_);
+  for (std::size_t at = 0; at < named_.size(); ++at) {
+    along.origin[fields_[at]] = box.origin[named_[at]];
+    along.extent[fields_[at]] = box.extent[named_[at]];
   }
   return along;
 }
@@ -123,8 +135,10 @@ SinkNeeds Slicing::needs(const SinkNeeds& own, std::int64_t memory_bytes) const 
       widened(own.file_extent.empty() ? storage_shape(slice_.arrays[0]) : own.file_extent, 1);
   if (own.channel_axis) {
     whole.channel_axis = kept_[*own.channel_axis];
-  } else if (const std::size_t at = axes_.find('C'); own.wants_windows && at != std::string::npos) {
-    whole.channel_axis = named_[at];
+  } else if (own.wants_windows) {
+    for (std::size_t at = 0; at < named_.size(); ++at) {
+      if (axes_[fields_[at]] == 'C') whole.channel_axis = named_[at];
+    }
   }
   return whole;
 }
@@ -141,7 +155,7 @@ std::int64_t Slicing::forward(const Block& block, const Dims& indices, const Sin
   // Within the block.
   Box part = Box::whole(block.box.extent);
   for (std::size_t at = 0; at < named_.size(); ++at) {
-    part.origin[named_[at]] = indices[at] - block.box.origin[named_[at]];
+    part.origin[named_[at]] = indices[fields_[at]] - block.box.origin[named_[at]];
     part.extent[named_[at]] = 1;
   }
   if (!own.encoding) {

@@ -40,7 +40,9 @@ class Slicing {
   void forward_dense(const Block& block, const Box& part, const SinkNeeds& own, Sink& sink) const;
 
   std::string axes_;
-  /// Of the named axes and of the others, among the storage axes.
+  /// Of the named axes that the result has, in `axes_`.
+  AxisList fields_;
+  /// Of those and of the others, among the storage axes.
   AxisList named_;
   AxisList kept_;
   Dims extents_;

@@ -34,6 +34,7 @@ class OutputSet {
     const std::string name = names().name(series, indices);
     member.path = names().folder() + name;
     member.names = nullptr;
+    if (!image_names.empty()) member.image_name = image_names.at(series);
     member.member =
         std::make_shared<MemberFile>([this, name] { return staged_.value().place(name); });
     return member;
@@ -61,6 +62,9 @@ class OutputSet {
     return false;
   }
   void return_descriptor() { --kept_open_; }
+
+  /// By series, if there are several.
+  std::vector<std::string> image_names;
 
  private:
   struct Series {
@@ -257,6 +261,7 @@ class TemplateCollection final : public Collection {
       }
       names.check_distinct(image.series, longest);
       set_->add(image.series, extents);
+      set_->image_names.push_back(image.name);
       series_.push_back(image.series);
     }
   }

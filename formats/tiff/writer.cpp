@@ -35,7 +35,7 @@ TiffLayout plain_layout(const OutputOptions& options, const ArrayInfo& array) {
 
 TiffLayout ome_layout(const OutputOptions& options, const ArrayInfo& array) {
   if (!ome_obstacle(array).empty()) return plain_layout(options, array);
-  const Image image{.result = {.arrays = {array}}};
+  const Image image{.name = options.image_name, .result = {.arrays = {array}}};
   return {{tiff_image(options, array)}, ome_header({&image, 1}), Overflow::kBigTiff};
 }
 

@@ -150,7 +150,8 @@ std::unique_ptr<Sink> make_zarr_writer(const OutputOptions& options) {
 }
 
 std::unique_ptr<Sink> make_ome_zarr_writer(const OutputOptions& options) {
-  return std::make_unique<ZarrNodeWriter>(std::make_shared<StagedStore>(options), true);
+  return std::make_unique<ZarrNodeWriter>(std::make_shared<StagedStore>(options), true, "",
+                                          options.image_name);
 }
 
 std::unique_ptr<Collection> make_ome_zarr_collection(const OutputOptions& options,

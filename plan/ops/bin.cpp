@@ -1,3 +1,4 @@
+#include "array/summary.h"
 #include "base/fail.h"
 #include "plan/ops/operations.h"
 

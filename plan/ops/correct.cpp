@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "array/summary.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "plan/ops/operations.h"

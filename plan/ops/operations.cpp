@@ -21,10 +21,6 @@ bool needs_float64(DType type) {
 
 }  // namespace
 
-void warn_once(std::string warning, std::vector<std::string>& warnings) {
-  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
-}
-
 void refuse_if(bool wrong, std::string_view message) {
   if (wrong) fail(ErrorCode::kInvalidRequest, "{}", message);
 }

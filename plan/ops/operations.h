@@ -90,9 +90,6 @@ void check_present(const Request& request, const View& view);
 
 void check_fill(double fill, DType type);
 
-/// Each item of a packing would otherwise repeat it.
-void warn_once(std::string warning, std::vector<std::string>& warnings);
-
 // For `check`.
 
 void refuse_if(bool wrong, std::string_view message);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "array/summary.h"
 #include "base/fail.h"
 #include "kernels/reduction.h"
 #include "plan/ops/operations.h"

@@ -130,3 +130,33 @@ def test_batch_numbers_its_outputs_and_resumes(convert_on_each_route, positions)
     assert [file["status"] for file in report["files"]] == ["skipped", "converted"]
     for number, image in enumerate(images.values()):
         np.testing.assert_array_equal(np.load(folder / f"positions.ome_s{number}.npy"), image)
+
+
+def image_name(path):
+    if path.suffix == ".tif":
+        return ome_types.from_tiff(path).images[0].name
+    return zarr.open(path).attrs["ome"]["multiscales"][0]["name"]
+
+
+@pytest.mark.parametrize("kind", ["tif", "zarr"])
+def test_a_series_keeps_its_name_in_an_output_of_its_own(convert_on_each_route, positions, kind):
+    convert, (path, images) = convert_on_each_route, positions
+    convert.to_file(f"{{series}}.ome.{kind}", path)
+    batch = ["batch", path, "--series", "all", "--format", kind, "-o", convert.folder]
+    run(*batch, *convert.route_flags)
+    for number, name in enumerate(images):
+        convert.to_file(f"one{number}.ome.{kind}", path, "--series", number)
+        for stem in number, f"positions_s{number}", f"one{number}":
+            assert image_name(convert.folder / f"{stem}.ome.{kind}") == name
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [("{well}", ["A00", "A01", "B00"]), ("r{row}c{col}", ["r0c0", "r0c1", "r1c0"])],
+)
+def test_wells_that_count_from_0_keep_their_names(convert, tmp_path, pattern, names):
+    for name in names:
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.ones((4, 5), np.uint8))
+    output = convert.to_file("a.ome.tif", tmp_path, "--pattern", pattern + ".tif", "--series=all")
+    ome = ome_types.from_tiff(output, validate=True)
+    assert ([image.name for image in ome.images], ome.plates) == (names, [])

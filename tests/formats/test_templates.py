@@ -164,6 +164,7 @@ def test_other_braces_are_text(convert, stack, name, written):
         (".", "is a folder"),
         ("sl_%04d.tif", "sl_{I:04}.tif'"),
         ("sl_{:03d}.tif", "sl_{I:03}.tif'"),
+        ("{well}_{series}.ome.tif", "write {series} for one output for each well"),
         ("sl_{z}.tif", "sl_{Z}.tif'"),
         ("sl_{Z}.tif", "--rename I=Z if each frame is one"),
         ("sl_{I:.2f}.tif", "is no field"),
@@ -180,6 +181,18 @@ def test_misleading_names_are_refused(convert, stack, arguments, message):
     done = convert.run(path, "-o", f"{convert.folder}/{name}", *flags, check=False)
     assert (done.returncode, os.listdir(convert.folder)) == (2, [])
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("ending", [".npy", ".ome.zarr"])
+@pytest.mark.parametrize("name", ["z{Z}", "z{Z}/t{T}", "t{T}/c{C}z{Z}"])
+def test_an_absent_axis_has_one_index(convert_on_each_route, stack, name, ending):
+    convert, (array, path) = convert_on_each_route, stack(3, 12, 13)
+    convert.to_file(name + ending, path, "--rename", "I=T")
+    assert "{Z} in -o is always 0" in convert.report["warnings"][-1]
+    for index in range(3) if "{T}" in name else [slice(None)]:
+        output = convert.folder / (name.format(T=index, Z=0, C=0) + ending)
+        found = np.load(output) if ending == ".npy" else zarr.open(output / "0")[...]
+        assert_array_equal(found, array[index])
 
 
 def test_batch_takes_no_template(tmp_path):

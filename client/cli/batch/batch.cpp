@@ -41,10 +41,11 @@ const Format& batch_format(const Invocation& invocation) {
   return format_named(pack == Packing::kRagged || pack == Packing::kCsr ? "npz" : "npy");
 }
 
-/// The stem of `a.ome.tif` does not get a second ".ome" from ".ome.zarr".
+/// For Zarr and TIFF, the ".ome" in the stem of `a.ome.tif` is part of the extension.
 std::string output_name(std::string_view stem, const Format& format,
                         std::optional<std::int64_t> series = std::nullopt) {
-  const std::string_view extension = format.extensions[0];
+  const std::string_view extension =
+      variant_for_path(format, fmt::format("{}{}", stem, format.extensions[0])).extensions[0];
   const std::string_view infix = extension.substr(0, extension.rfind('.'));
   if (stem.ends_with(infix)) stem.remove_suffix(infix.size());
   return fmt::format("{}{}{}", stem, series ? fmt::format("_s{}", *series) : "", extension);

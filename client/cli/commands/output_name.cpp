@@ -50,6 +50,7 @@ std::optional<ForeignField> python_field(std::string_view name, std::size_t star
 
 std::optional<ForeignField> foreign_field(std::string_view path, std::size_t from) {
   for (std::size_t at = from; at < path.size(); ++at) {
+    if (at > from && path.substr(at - 1).starts_with("{{")) continue;
     if (const auto field = printf_field(path, at)) return field;
     if (const auto field = python_field(path, at)) return field;
   }
@@ -64,6 +65,7 @@ class OutputName {
   Target target() const {
     if (is_stream(path_)) return make_target(invocation_, path_, format());
     const NameTemplate names(path_);
+    if (names.has_series() || invocation_.all_series) refuse_pattern_field(names.folder().size());
     refuse_foreign_field(names.folder().size());
     refuse_folder();
     if (!names.has_fields()) {
@@ -107,6 +109,17 @@ class OutputName {
            names.axes().find_first_of(result_axes()) != std::string::npos;
   }
 
+  void refuse_pattern_field(std::size_t from) const {
+    for (const char* field : {"{well}", "{row}", "{col}", "{field}"}) {
+      const std::size_t at = path_.find(field, from);
+      if (at == std::string::npos || (at > 0 && path_[at - 1] == '{')) continue;
+      fail(ErrorCode::kInvalidRequest,
+           "-o {} would have {} itself in its names: write {{series}} for one output for each well "
+           "and field, which OME outputs record",
+           path_, field);
+    }
+  }
+
   void refuse_foreign_field(std::size_t from) const {
     const std::optional<ForeignField> field = foreign_field(path_, from);
     if (!field) return;
@@ -143,7 +156,9 @@ std::int64_t count_outputs(const NameTemplate& names, std::span<const ResultInfo
   std::int64_t count = 0;
   for (const ResultInfo& result : results) {
     std::int64_t slices = 1;
-    for (const char axis : names.axes()) slices *= result.shape.at(result.axes.find(axis));
+    for (std::size_t at = 0; at < result.axes.size(); ++at) {
+      if (names.axes().find(result.axes[at]) != std::string::npos) slices *= result.shape[at];
+    }
     count += slices;
   }
   return count;

@@ -48,7 +48,13 @@ Summary Stack::dry_run(const Request& request, const OutputOptions& output) {
 
 Summary Stack::write(const Request& request, const OutputOptions& output, const CallOptions& call) {
   if (output.format->scan_layout != nullptr) return write_scan(*this, request, output, call);
-  return write(request, *make_sink(output), output, call);
+  OutputOptions named = output;
+  if (output.format->make_collection != nullptr && request.pack == Packing::kDense) {
+    const std::vector<SeriesInfo>& all = take_all_series(request);
+    const auto chosen = static_cast<std::size_t>(request.read.series.value_or(0));
+    if (chosen < all.size()) named.image_name = all[chosen].name;
+  }
+  return write(request, *make_sink(named), output, call);
 }
 
 std::vector<Summary> Stack::write_each(const Request& request, std::span<const Image> images,

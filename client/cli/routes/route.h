@@ -30,7 +30,7 @@ class Stack {
   Summary write(const Request& request, const OutputOptions& output, const CallOptions& call);
   virtual Summary read(const Request& request, Receiver& receiver, const CallOptions& call) = 0;
 
-  /// The series that the request chooses among, all of which the caller is about to convert.
+  /// The series that the request chooses among. Later calls are for this version of them.
   virtual const std::vector<SeriesInfo>& take_all_series(const Request& request) = 0;
   /// Writes each image to its sink in the collection, several at a time.
   virtual std::vector<Summary> write_each(const Request& request, std::span<const Image> images,

@@ -61,6 +61,8 @@ void add_plate(pugi::xml_node root, std::span<const Image> images) {
   std::map<std::pair<std::int64_t, std::int64_t>, std::vector<std::size_t>> wells;
   for (std::size_t number = 0; number < images.size(); ++number) {
     if (const auto well = naming::to_well(images[number].well)) {
+      // OME's first column is labelled 1. The images' names still give the wells.
+      if (well->column == 0) return;
       wells[{well->row - 1, well->column - 1}].push_back(number);
     }
   }
