@@ -89,7 +89,9 @@ ZarrImageLayout::ZarrImageLayout(const ArrayInfo& result, const OutputOptions& o
     halving.factors.push_back(tile.axes.find(axis) == std::string_view::npos ? 1 : 2);
   }
   halving.nearest = pyramid.nearest.value_or(false);
-  levels.push_back({shape, choose_chunking(array, options, tile)});
+  // A tile that is flat along the fastest axis would be gathered one element at a time.
+  const bool is_z_fastest = array.axes.ends_with('Z');
+  levels.push_back({shape, choose_chunking(array, options, is_z_fastest ? kCubicTile : tile)});
   const int count = pyramid.levels.value_or(0);
   while (count == 0 ? !is_small_level(array.axes, shape) : std::ssize(levels) < count) {
     shape = halving.of(shape);
