@@ -10,13 +10,17 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 namespace restride {
 namespace {
 
-/// Mapped pages count as the process's memory, so a mapping is no longer than this.
-constexpr std::int64_t kMappedBytes = 2 << 20;
+/// Mapped pages count as the process's memory, so a thread holds no more than this.
+constexpr std::int64_t kHeldBytes = 2 << 20;
+constexpr std::int64_t kWindowBytes = 256 << 20;
 constexpr std::int64_t kWorthMapping = 256 << 10;
 
 /// What is left to write.
@@ -45,6 +49,25 @@ bool is_on_tmpfs(const Descriptor& file) {
   return ::fstatfs(file.number(), &facts) == 0 && facts.f_type == TMPFS_MAGIC;
 }
 
+/// The mapping of one window of a file, or null. Threads that write at the same time share it,
+/// since making or ending a mapping waits for all that are taking pages.
+std::shared_ptr<std::byte> window_of(const Descriptor& file, std::int64_t window) {
+  static std::mutex mutex;
+  // An entry lasts only during a write, so its number still means that file.
+  static std::map<std::pair<int, std::int64_t>, std::weak_ptr<std::byte>> in_use;
+  const std::lock_guard lock(mutex);
+  std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<std::byte>& known = in_use[{file.number(), window}];
+  if (auto shared = known.lock()) return shared;
+  void* pages = ::mmap(nullptr, kWindowBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(),
+                       window * kWindowBytes);
+  if (pages == MAP_FAILED) return nullptr;
+  std::shared_ptr<std::byte> made(static_cast<std::byte*>(pages),
+                                  [](std::byte* start) { ::munmap(start, kWindowBytes); });
+  known = made;
+  return made;
+}
+
 /// A write holds the file's lock while it allocates and fills pages, and a mapping does not. That
 /// is faster on a tmpfs, and slower on a disk. It stops at the first failure, such as a lack of
 /// room.
@@ -54,16 +77,19 @@ void write_by_mapping(const Descriptor& file, Runs& runs) {
   // MADV_POPULATE_WRITE. Linux before 5.14 lacks the name, and refuses the number.
   constexpr int kPopulateWrite = 23;
   const std::int64_t page = ::getpagesize();
+  std::shared_ptr<std::byte> window;
   for (bool has_pages = true; has_pages && runs.offset < runs.end;) {
-    const std::int64_t skipped = runs.offset % page;
-    const std::int64_t bytes = std::min(kMappedBytes - skipped, runs.end - runs.offset);
-    void* pages = ::mmap(nullptr, skipped + bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                         file.number(), runs.offset - skipped);
-    if (pages == MAP_FAILED) return;
+    const std::int64_t within = runs.offset % kWindowBytes;
+    if (!window || within == 0) window = window_of(file, runs.offset / kWindowBytes);
+    if (!window) return;
+    const std::int64_t skipped = within % page;
+    const std::int64_t bytes = std::min(kHeldBytes - within % kHeldBytes, runs.end - runs.offset);
+    std::byte* const pages = window.get() + within - skipped;
     // A page that failed on first touch would be a signal.
     has_pages = ::madvise(pages, skipped + bytes, kPopulateWrite) == 0;
-    if (has_pages) runs.consume(bytes, static_cast<std::byte*>(pages) + skipped);
-    ::munmap(pages, skipped + bytes);
+    if (has_pages) runs.consume(bytes, pages + skipped);
+    // The file keeps them, even one that another thread is still filling.
+    ::madvise(pages, skipped + bytes, MADV_DONTNEED);
   }
 }
 

@@ -1,2 +1,4 @@
 restride_test(read_batch read_batch_test.cpp)
 target_link_libraries(read_batch_test PRIVATE restride_files)
+restride_test(write_pieces write_pieces_test.cpp)
+target_link_libraries(write_pieces_test PRIVATE restride_files)
