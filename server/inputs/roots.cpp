@@ -215,16 +215,35 @@ class Walk {
   int error_ = 0;
 };
 
+/// Negative where a walk must decide, as for a link, which may be /proc/self.
+int open_without_links(const std::string& path) {
+  // openat2 and its RESOLVE_NO_SYMLINKS. Linux before 5.6 lacks the names, and refuses the number.
+  constexpr long kOpenat2 = 437;
+  const struct {
+    std::uint64_t flags = O_RDONLY | O_NOCTTY | O_CLOEXEC | O_NONBLOCK;
+    std::uint64_t mode = 0;
+    std::uint64_t resolve = 4;
+  } how;
+  return static_cast<int>(::syscall(kOpenat2, AT_FDCWD, path.c_str(), &how, sizeof how));
+}
+
 class RootedStore final : public Store {
  public:
-  explicit RootedStore(std::shared_ptr<const RootFolders> folders) : folders_(std::move(folders)) {}
+  explicit RootedStore(std::shared_ptr<const RootFolders> folders)
+      : folders_(std::move(folders)),
+        is_unconfined_(std::ranges::any_of(
+            folders_->roots, [](const Root& root) { return root.real_path.empty(); })) {}
 
   FileStatus status(const std::string& path) const override {
+    if (const auto facts = plain_file(path)) return to_status(*facts);
     const Walk walk(*folders_, path);
     return walk.is_missing() ? FileStatus() : to_status(walk.facts());
   }
 
   std::shared_ptr<const File> open(const std::string& path) const override {
+    if (const int number = plain_file(path) ? open_without_links(path) : -1; number >= 0) {
+      return file_from({number, path});
+    }
     return file_from(Walk(*folders_, path).open_input());
   }
 
@@ -247,7 +266,19 @@ class RootedStore final : public Store {
   int concurrency() const override { return kMountedConcurrency; }
 
  private:
+  /// With "/" as a root no path leads outside, so a regular file needs no walk, whose descriptors
+  /// many threads would contend for.
+  std::optional<struct stat> plain_file(const std::string& path) const {
+    struct stat facts {};
+    if (!is_unconfined_ || !path.starts_with('/') || path.find('\0') != std::string::npos ||
+        ::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) {
+      return std::nullopt;
+    }
+    return facts;
+  }
+
   std::shared_ptr<const RootFolders> folders_;
+  bool is_unconfined_;
 };
 
 }  // namespace
