@@ -76,7 +76,7 @@ OutputSeconds output_seconds(const SinkNeeds& needs, const ResultInfo& result, s
   // Per byte of the result.
   constexpr double kEncodeSeconds = 1 / 0.37e9;
   constexpr double kPyramidSeconds = 1 / 0.22e9;
-  constexpr double kOneFileSeconds = 1 / 4e9;
+  constexpr double kOneFileSeconds = 1 / 6e9;
   if (!needs.encoding || needs.encoding->level != kFastLevel ||
       needs.encoding->encoding.codec == Codec::kBloscLz4) {
     return {};
