@@ -62,4 +62,4 @@ def test_fetch_content_builds_only_the_libraries(check_consumer):
     source = [f"-DRESTRIDE_GIT_URL={REPOSITORY.as_uri()}", f"-DRESTRIDE_GIT_TAG={commit}"]
     build = check_consumer(*source, *shlex.split(os.environ.get("CMAKE_ARGS", "")))
     modules = {each.stem.removeprefix("librestride_") for each in build.rglob("librestride_*.a")}
-    assert modules == {"client", "core", "cuda", "paths", "proto"}
+    assert modules == {"array", "base", "client", "cuda", "proto", "store", "transform"}
