@@ -1,5 +1,4 @@
 import os
-import resource
 import signal
 
 import numpy as np
@@ -89,9 +88,7 @@ def test_an_ended_job_leaves_the_old_output(tmp_path, scan, pixels, out, number)
     output = out / "a.npy"
     output.write_text("old")
     command = ["convert", write_endless_input(tmp_path / "big.npy"), "-o", output, "--overwrite"]
-    with started(
-        *command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with started(*command) as process:
         wait_until(process, lambda: is_being_written(output))
         process.send_signal(number)
         assert process.wait(30) == -number
@@ -140,7 +137,7 @@ def test_no_room_leaves_the_old_output(scan, write_stack, out, name, frames):
     done = run(
         *["convert", scan, "-o", output, "--overwrite"],
         check=False,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+        limit="--fsize=4096",
     )
     assert (done.returncode, done.stderr) == (
         1,

@@ -1,7 +1,6 @@
 """What holds for all of MAT, HDF5, TIFF and Zarr."""
 
 import json
-import resource
 import tempfile
 from pathlib import Path
 
@@ -98,7 +97,7 @@ def test_failed_write_keeps_the_old_output(convert_on_each_route, stack, variant
     done = run(
         *["convert", path, "-o", output, "--overwrite", *flags, *convert_on_each_route.route_flags],
         check=False,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)),
+        limit="--fsize=300000",
     )
     assert done.returncode == 1
     assert f"cannot write {output}: File too large" in done.stderr

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 
 import numpy as np
 import pytest
@@ -83,7 +82,7 @@ def test_many_unfinished_outputs_take_few_descriptors(convert, stack, flags):
     array, path = stack(2, 400, 40, 50, axes="TZYX")
     convert.run(
         *[path, "-o", convert.folder / "{Z}.tif", "--memory", "256K", "--threads", 3, *flags],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)),
+        limit="--nofile=128",
     )
     for z in 0, 77, 399:
         assert_array_equal(tifffile.imread(convert.folder / f"{z}.tif"), array[:, z])

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import resource
 import struct
 
 import imagecodecs
@@ -227,14 +226,8 @@ def is_sanitized():
 
 @pytest.mark.parametrize("kind", ABSURD)
 def test_absurd_headers_cost_little(save, kind):
-    sanitized = is_sanitized()
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
-        if not sanitized:
-            resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
-
+    limit = "--cpu=5" if is_sanitized() else f"--cpu=5 --data={256 << 20}"
     make, message = ABSURD[kind]
-    done = run("info", save(make()), check=False, preexec_fn=cap)
+    done = run("info", save(make()), check=False, limit=limit)
     assert done.returncode == 1
     assert message in done.stderr

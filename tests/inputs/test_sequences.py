@@ -1,4 +1,3 @@
-import resource
 import uuid
 
 import numpy as np
@@ -211,7 +210,7 @@ def test_more_files_than_descriptors(save_frames, tmp_path):
     frames = save_frames([f"in/f{k}.tif" for k in range(1500)])
     run(
         *("convert", tmp_path / "in", "-o", tmp_path / "out.npy", "--order", "YIX"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (400, 400)),
+        limit="--nofile=400",
     )
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), frames.transpose(1, 0, 2))
 

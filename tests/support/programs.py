@@ -16,12 +16,12 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("RESTRIDE_TEST_BIN", REPOSITORY / "build" / "bin")).resolve()
 
 
-def run(*arguments, check=True, timeout=120, program="restride", **options):
-    """Run `restride` and return the finished process."""
+def run(*arguments, check=True, timeout=120, program="restride", limit=None, **options):
+    """Run `restride` and return the finished process. `limit` holds flags of prlimit."""
     options.setdefault("text", True)
-    done = subprocess.run(
-        [BIN / program, *map(str, arguments)], capture_output=True, timeout=timeout, **options
-    )
+    # With a preexec_fn, grpcio would start threads in the child, which abort it now and then.
+    command = [*(["prlimit", *limit.split()] if limit else []), BIN / program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, timeout=timeout, **options)
     assert not check or done.returncode == 0, done.stderr
     return done
 

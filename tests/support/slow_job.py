@@ -32,7 +32,8 @@ def wait_until(process, condition):
 @contextlib.contextmanager
 def started(*arguments, stderr=subprocess.PIPE, **options):
     """Run `restride` with SLOW_FLAGS, and kill it at the end of the block."""
-    command = [BIN / "restride", *map(str, arguments), *SLOW_FLAGS]
+    # Tests that run in the background have SIGINT ignored.
+    command = ["env", "--default-signal=INT", BIN / "restride", *map(str, arguments), *SLOW_FLAGS]
     with subprocess.Popen(command, stderr=stderr, text=True, **options) as process:
         try:
             yield process
