@@ -6,10 +6,16 @@
 #include <cstring>
 #include <limits>
 
-#include "kernels/with_size.h"
-
 namespace restride::cpu {
 namespace {
+
+template <typename Visit>
+void with_key_type(std::int64_t size, Visit visit) {
+  if (size == 1) return visit(std::uint8_t{});
+  if (size == 2) return visit(std::uint16_t{});
+  if (size == 4) return visit(std::uint32_t{});
+  visit(std::uint64_t{});
+}
 
 template <typename Key>
 class KeyCounter {
@@ -115,7 +121,7 @@ void for_each_piece(const std::byte* array, const ChannelShape& shape, std::int6
     if (shape.run > 1) {
       gather(run);
     } else {
-      with_size(run, [&](auto key) { gather(std::integral_constant<int, sizeof key>()); });
+      with_key_type(run, [&](auto key) { gather(std::integral_constant<int, sizeof key>()); });
     }
     visit(std::span(gathered).first(count * run));
     from += count * stride;
@@ -127,7 +133,7 @@ void count_keys(DType type, std::span<const std::byte> elements, std::span<const
                 std::int64_t bins, std::uint32_t* counts, KeyExtremes* extremes) {
   ranges = {ranges.begin(), std::ranges::find_if(ranges, &KeyRange::empty)};
   if (ranges.empty()) return;
-  with_size(size_of(type), [&]<typename Key>(Key) {
+  with_key_type(size_of(type), [&]<typename Key>(Key) {
     const KeyCounter<Key> counter(type, elements);
     if (counter.has_a_bin_for_each(ranges[0])) return counter.count_all(counts);
     if (extremes != nullptr) return counter.count_most(ranges[0], counts, *extremes);

@@ -6,7 +6,6 @@
 
 #include "kernels/cuda/nest.h"
 #include "kernels/cuda/status.h"
-#include "kernels/with_size.h"
 
 namespace restride::gpu {
 
@@ -24,6 +23,21 @@ void launch(void (*kernel)(Plan), const Grid& grid, cudaStream_t stream, const P
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream;
   check(cudaLaunchKernelEx(&config, kernel, plan), "launch a GPU kernel");
+}
+
+/// Calls `visit` with a value of the unsigned type that has `size` bytes.
+template <typename Visit>
+void with_size(int size, Visit visit) {
+  switch (size) {
+    case 1:
+      return visit(std::uint8_t{});
+    case 2:
+      return visit(std::uint16_t{});
+    case 4:
+      return visit(std::uint32_t{});
+    default:
+      return visit(std::uint64_t{});
+  }
 }
 
 }  // namespace restride::gpu
